@@ -1,0 +1,9 @@
+#![doc = include_str!("../README.md")]
+
+mod backend;
+mod circuit_key;
+mod error;
+
+pub use backend::{Backend, DeviceInfo, DeviceKind, Direction, KeyUse, PartialSums, Residency, Task};
+pub use circuit_key::{CircuitKey, KeyId, Query, QuotientForm, Section};
+pub use error::BackendError;

@@ -1,0 +1,3 @@
+//! The `snarkmill` command.
+
+fn main() {}

@@ -1,0 +1,9 @@
+#![doc = include_str!("../README.md")]
+
+mod buffer;
+mod lock;
+mod pool;
+
+pub use buffer::Buffer;
+pub use lock::PageLock;
+pub use pool::{Pool, PoolError, PoolStats};

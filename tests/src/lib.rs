@@ -1,0 +1,1 @@
+//! Circuits and helpers for the tests that span several crates.

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use blstrs::{G1Affine, G2Affine};
 use group::prime::PrimeCurveAffine;
+use rayon::prelude::*;
 
 /// A point of G1 or G2, in the uncompressed big-endian encoding of key files.
 pub trait KeyPoint: PrimeCurveAffine<Scalar = blstrs::Scalar> {
@@ -16,6 +17,9 @@ pub trait KeyPoint: PrimeCurveAffine<Scalar = blstrs::Scalar> {
 
     /// Encodes the point into [`ENCODED_LEN`](Self::ENCODED_LEN) bytes.
     fn encode(&self, bytes: &mut [u8]);
+
+    /// Whether a point on the curve is in the subgroup of prime order.
+    fn is_in_subgroup(&self) -> bool;
 }
 
 macro_rules! key_point {
@@ -31,6 +35,10 @@ macro_rules! key_point {
 
             fn encode(&self, bytes: &mut [u8]) {
                 bytes.copy_from_slice(&self.to_uncompressed());
+            }
+
+            fn is_in_subgroup(&self) -> bool {
+                self.is_torsion_free().into()
             }
         }
     };
@@ -90,5 +98,10 @@ impl<'a, P: KeyPoint> Points<'a, P> {
     pub fn get(&self, index: usize) -> Option<P> {
         let [first, second] = self.slice(index..index + 1).runs;
         P::decode(if first.is_empty() { second } else { first })
+    }
+
+    /// The first point that is off the curve or that `accept` refuses, sought on the current rayon pool.
+    pub(crate) fn first_rejected(&self, accept: fn(&P) -> bool) -> Option<usize> {
+        (0..self.len()).into_par_iter().find_first(|&index| !self.get(index).is_some_and(|point| accept(&point)))
     }
 }

@@ -59,6 +59,7 @@ pub struct CompiledCircuit {
     pub(crate) shapes: Vec<Shape>,
     pub(crate) order: Order,
     pub(crate) checkpoints: Vec<u32>,
+    pub(crate) digest: [u8; 32],
 }
 
 impl CompiledCircuit {
@@ -68,6 +69,11 @@ impl CompiledCircuit {
     /// The counts and densities.
     pub fn dimensions(&self) -> &Dimensions {
         &self.dimensions
+    }
+
+    /// A BLAKE3 digest of the matrices and counts: two circuits with the same digest are the same.
+    pub fn digest(&self) -> [u8; 32] {
+        self.digest
     }
 
     /// The distinct coefficients. The first two are always 1 and −1.

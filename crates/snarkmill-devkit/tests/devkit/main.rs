@@ -1,0 +1,3 @@
+//! Samples and development keys, held against upstream's code.
+
+mod samples;

@@ -1,0 +1,150 @@
+//! A PoRep's payload: the output of sealing's commit phase 1, as JSON.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use blstrs::Scalar;
+use ff::Field;
+use filecoin_hashers::poseidon::PoseidonHasher;
+use filecoin_proofs_api::RegisteredSealProof;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use storage_proofs_porep::stacked::generate_replica_id;
+
+use crate::error::{one_line, require};
+use crate::wire::{self, Base64, MerkleProof, Node, Short};
+use crate::{Request, SEAL_PROOFS, SectorSize, registry};
+
+/// A C1 output, and what `lotus-bench`'s envelope said about it if it came in one.
+pub(crate) struct Envelope<'a> {
+    json: Cow<'a, [u8]>,
+    pub(crate) sector_number: Option<u64>,
+    sector_size: Option<u64>,
+}
+
+impl<'a> Envelope<'a> {
+    pub(crate) fn open(payload: &'a [u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "PascalCase")]
+        struct Fields<'a> {
+            sector_num: Option<u64>,
+            #[serde(borrow)]
+            phase1_out: Option<Base64<'a>>,
+            sector_size: Option<u64>,
+        }
+        require!(!payload.is_empty(), "vanilla_proof is empty");
+        let payload = wire::without_bom(payload);
+        let fields: Fields<'_> = serde_json::from_slice(payload).map_err(unreadable)?;
+        let json = match fields.phase1_out {
+            Some(text) => text.decode("Phase1Out")?.into(),
+            None => payload.into(),
+        };
+        Ok(Self { json, sector_number: fields.sector_num, sector_size: fields.sector_size })
+    }
+
+    /// Parses all but the challenges' proofs, which are only told apart.
+    pub(crate) fn output(&self) -> Result<Output<'_>, String> {
+        serde_json::from_slice(&self.json).map_err(unreadable)
+    }
+
+    /// The output, if it agrees with all that the request and the envelope say about it.
+    pub(crate) fn output_for(&self, request: &Request) -> Result<Output<'_>, String> {
+        let output = self.output()?;
+        let (stated, number) = (request.registered_proof, output.number());
+        require!(stated == number, "registered_proof is {stated}, but the C1 output is of type {number}");
+        let bytes = u64::from(registry::seal(number).sector_size());
+        let enveloped = self.sector_size.unwrap_or(bytes);
+        require!(enveloped == bytes, "SectorSize is {enveloped}, but the C1 output is for {bytes} bytes");
+        let (miner, sector) = (request.miner_id, request.sector_number);
+        let enveloped = self.sector_number.unwrap_or(sector);
+        require!(enveloped == sector, "SectorNum is {enveloped}, but sector_number is {sector}");
+        require!(output.comm_r.0 != Scalar::ZERO, "comm_r is all zeros");
+        require!(output.comm_d.0 != Scalar::ZERO, "comm_d is all zeros");
+        require!(output.seed != [0; 32], "seed is all zeros");
+        require!(
+            request.anonymous || output.belongs_to(request),
+            "the replica id is not that of miner {miner}, sector {sector} with this ticket and comm_d"
+        );
+        Ok(output)
+    }
+}
+
+fn unreadable(cause: serde_json::Error) -> String {
+    format!("the C1 output cannot be read: {}", one_line(cause))
+}
+
+/// Each partition's challenges, not yet parsed.
+type Partitions<'a> = Short<Short<&'a RawValue, 64>, 256>;
+
+/// Upstream's `SealCommitPhase1Output`.
+#[derive(Deserialize)]
+pub(crate) struct Output<'a> {
+    pub(crate) registered_proof: RegisteredSealProof,
+    #[serde(borrow)]
+    vanilla_proofs: BTreeMap<String, Partitions<'a>>,
+    pub(crate) comm_r: Node,
+    pub(crate) comm_d: Node,
+    pub(crate) replica_id: Node,
+    pub(crate) seed: [u8; 32],
+    pub(crate) ticket: [u8; 32],
+}
+
+impl<'a> Output<'a> {
+    /// Its `registered_proof` as a number.
+    pub(crate) fn number(&self) -> u64 {
+        SEAL_PROOFS.iter().take_while(|&&proof| proof != self.registered_proof).count() as u64
+    }
+
+    /// Whether the replica id is that of the request's miner and sector.
+    pub(crate) fn belongs_to(&self, request: &Request) -> bool {
+        let (comm_d, porep_id) = (self.comm_d.0.to_bytes_le(), self.registered_proof.as_v1_config().porep_id);
+        let (prover, sector) = (request.prover_id(), request.sector_number);
+        generate_replica_id::<PoseidonHasher, _>(&prover, sector, &self.ticket, comm_d, &porep_id)
+            == self.replica_id.0.into()
+    }
+
+    pub(crate) fn partitions(&self, size: SectorSize) -> Result<&[Short<&'a RawValue, 64>], String> {
+        // The key names the first version, whatever the proof's.
+        let key = format!("{:?}", SEAL_PROOFS[size as usize]);
+        match self.vanilla_proofs.get(&key) {
+            Some(partitions) if self.vanilla_proofs.len() == 1 => Ok(&partitions.0),
+            _ => Err(format!("the C1 output's vanilla_proofs must have the one key {key}")),
+        }
+    }
+}
+
+/// Upstream's `stacked::Proof`: one challenge.
+#[derive(Deserialize)]
+pub(crate) struct ChallengeProof {
+    pub(crate) comm_d_proofs: MerkleProof,
+    pub(crate) comm_r_last_proof: MerkleProof,
+    pub(crate) replica_column_proofs: ColumnProofs,
+    pub(crate) labeling_proofs: Short<LabelProof, 16>,
+    pub(crate) encoding_proof: LabelProof,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct ColumnProofs {
+    pub(crate) c_x: ColumnProof,
+    pub(crate) drg_parents: Short<ColumnProof, 16>,
+    pub(crate) exp_parents: Short<ColumnProof, 16>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct ColumnProof {
+    pub(crate) column: Rows,
+    pub(crate) inclusion_proof: MerkleProof,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Rows {
+    pub(crate) rows: Short<Node, 16>,
+}
+
+/// What one label is the hash of.
+#[derive(Deserialize)]
+pub(crate) struct LabelProof {
+    pub(crate) parents: Short<Node, 64>,
+    pub(crate) layer_index: u32,
+    pub(crate) node: u64,
+}

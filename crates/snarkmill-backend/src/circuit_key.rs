@@ -8,6 +8,8 @@ use blstrs::{G1Affine, G2Affine};
 use snarkmill_key::{Binding, Key, KeyError, KeyPoint, KeyProblem, Lengths, Points, PreparedKey, Section};
 use snarkmill_pce::{CompiledCircuit, Density, Dimensions};
 
+use crate::{BackendError, Task};
+
 /// Tells one [`CircuitKey`] from every other in the process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct KeyId(u64);
@@ -67,6 +69,7 @@ impl CircuitKey {
 
     /// Joins a key with its circuit's counts and densities. Every task must bring its own rows.
     pub fn with_dimensions(key: Arc<Key>, dimensions: Dimensions) -> Result<Self, KeyError> {
+        dimensions.validate().map_err(|error| key.origin().blame(KeyProblem::BadDimensions(error.to_string())))?;
         Self::join(key, Known::Dimensions(dimensions), None)
     }
 
@@ -153,7 +156,23 @@ impl CircuitKey {
         self.inputs_last(Section::BG2, &self.dimensions().b)
     }
 
-    /// The error for a [`BackendError::BadKeyPoint`](crate::BackendError::BadKeyPoint): it names the
+    /// Fails unless a task has this circuit's lengths, and rows if there are no matrices.
+    pub fn check_task(&self, task: &Task<'_>) -> Result<(), BackendError> {
+        let dimensions = self.dimensions();
+        dimensions.check_witness(task.witness).map_err(|error| BackendError::BadInput(error.to_string()))?;
+        match task.rows.map(|rows| (rows.a.len(), rows.b.len())) {
+            Some((a, b)) if a != dimensions.rows || b != dimensions.rows => Err(BackendError::BadInput(format!(
+                "a and b have {a} and {b} rows, but the circuit has {}",
+                dimensions.rows
+            ))),
+            None if self.circuit().is_none() => {
+                Err(BackendError::BadInput("a key without a compiled circuit needs evaluated rows".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The error for a [`BackendError::BadKeyPoint`]: it names the
     /// file that holds the point, and the point's place in that file.
     pub fn blame(&self, section: Section, index: usize) -> KeyError {
         let in_file = |density: &Density| (index + self.inputs_in(density)) % density.count().max(1);

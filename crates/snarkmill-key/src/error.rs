@@ -95,6 +95,9 @@ pub enum KeyProblem {
         /// The circuit's count.
         expected: usize,
     },
+    /// What was said of the circuit fits no key at all.
+    #[error("no key can fit: {0}")]
+    BadDimensions(String),
     /// A prepared key's header or checksum is wrong.
     #[error("{0}")]
     Stored(Arc<StoreError>),

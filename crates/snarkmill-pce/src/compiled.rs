@@ -59,6 +59,7 @@ pub struct CompiledCircuit {
     pub(crate) shapes: Vec<Shape>,
     pub(crate) order: Order,
     pub(crate) checkpoints: Vec<u32>,
+    pub(crate) non_zeros: u64,
     pub(crate) digest: [u8; 32],
 }
 
@@ -69,6 +70,11 @@ impl CompiledCircuit {
     /// The counts and densities.
     pub fn dimensions(&self) -> &Dimensions {
         &self.dimensions
+    }
+
+    /// The non-zero entries of all three matrices, the `input × 0 = 0` rows included.
+    pub fn non_zeros(&self) -> u64 {
+        self.non_zeros
     }
 
     /// A BLAKE3 digest of the matrices and counts: two circuits with the same digest are the same.

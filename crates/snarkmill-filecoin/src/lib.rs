@@ -4,6 +4,7 @@ mod aggregate;
 mod c1;
 mod circuit;
 mod circuit_id;
+mod direct;
 mod erased;
 mod error;
 mod keys;

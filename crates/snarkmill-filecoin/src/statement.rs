@@ -9,7 +9,7 @@ use snarkmill_witness::{PackedSize, PackedWriter, Witness};
 
 use crate::vanilla::{PorepPartition, PostPartition, SnapPartition};
 use crate::{CircuitId, Error, FilecoinCircuit, Header, KeyDirectory, ProofKind, Request};
-use crate::{aggregate, porep, post, snap};
+use crate::{aggregate, direct, porep, post, snap};
 
 /// The bytes of one partition's Groth16 proof.
 pub const PARTITION_PROOF_LEN: usize = 192;
@@ -99,12 +99,20 @@ impl Statement {
 
     /// The room that one partition's witness needs.
     pub fn witness_size(&self) -> PackedSize {
-        PackedSize::default()
+        let (aux, inputs) = (direct::size(self.header.circuit), 1 + self.inputs[0].len());
+        PackedSize { len: aux.len + inputs, wide: aux.wide + inputs }
     }
 
     /// Writes a partition's witness into the empty `writer`.
-    pub fn write_witness(&self, partition: usize, writer: PackedWriter) -> Result<Witness, Error> {
-        Ok(Witness::capture(self.circuit(partition)?, writer)?)
+    pub fn write_witness(&self, partition: usize, mut writer: PackedWriter) -> Result<Witness, Error> {
+        let circuit = self.header.circuit;
+        let _span = tracing::info_span!("write_witness", %circuit, partition).entered();
+        match &self.partitions[partition] {
+            Partition::PoRep(values) => direct::porep(values, &mut writer),
+            Partition::Snap(values) => direct::snap(values, &mut writer),
+            Partition::Post(values) => values.check_roots(&direct::post(values, &mut writer), circuit)?,
+        }
+        Ok(Witness::new(writer, &self.inputs[partition])?)
     }
 
     /// Checks that `keys` has what [`finish`](Self::finish) will need, so that no work is wasted.

@@ -52,11 +52,13 @@ impl SparseTree {
                 Rest::Random(_) => self.rows[row].keys().map(|index| index / arity).collect(),
                 Rest::Repeated { region_bits } => self.originals(row + 1, region_bits),
             };
-            let parent = |index: u64| {
-                let children: Vec<Scalar> = (0..arity).map(|child| self.node(row, index * arity + child)).collect();
-                (index, self.shape.parent(&children))
+            let indices: Vec<u64> = indices.into_iter().collect();
+            let parents = |indices: &[u64]| {
+                let children = indices.iter().flat_map(|index| index * arity..(index + 1) * arity);
+                self.shape.parents(arity as usize, &children.map(|child| self.node(row, child)).collect::<Vec<_>>())
             };
-            self.rows.push(indices.into_par_iter().map(parent).collect());
+            let parents: Vec<Scalar> = indices.par_chunks(64).flat_map_iter(parents).collect();
+            self.rows.push(indices.into_iter().zip(parents).collect());
         }
         self
     }

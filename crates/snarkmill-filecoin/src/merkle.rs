@@ -1,10 +1,10 @@
 //! Filecoin's two kinds of Merkle tree, hashed natively.
 
 use blstrs::Scalar;
+use filecoin_hashers::HashFunction;
 use filecoin_hashers::sha256::Sha256Function;
-use filecoin_hashers::{HashFunction, POSEIDON_CONSTANTS_2, POSEIDON_CONSTANTS_8, POSEIDON_CONSTANTS_11};
-use neptune::Poseidon;
 use rayon::prelude::*;
+use snarkmill_gadgets::Poseidon;
 
 use crate::vanilla::MerklePath;
 use crate::{Error, SectorSize};
@@ -18,9 +18,6 @@ pub enum Tree {
     Poseidon(SectorSize),
 }
 
-/// The children of one node, and their hash.
-type Family = (Vec<Scalar>, Scalar);
-
 impl Tree {
     /// The arity of each level, from the leaves up.
     pub fn arities(self) -> impl Iterator<Item = usize> {
@@ -31,11 +28,12 @@ impl Tree {
         (0..bits).step_by(bits_per_level as usize).map(move |below| 1 << (bits - below).min(bits_per_level))
     }
 
-    /// The node above `children`, which are as many as their level's arity.
-    pub fn parent(self, children: &[Scalar]) -> Scalar {
+    /// The node above each group of `arity` children.
+    pub fn parents(self, arity: usize, children: &[Scalar]) -> Vec<Scalar> {
+        let sha256 = |&[left, right]: &[Scalar; 2]| Sha256Function::hash2(&left.into(), &right.into()).into();
         match self {
-            Self::Sha256(_) => Sha256Function::hash2(&children[0].into(), &children[1].into()).into(),
-            Self::Poseidon(_) => poseidon(children),
+            Self::Sha256(_) => children.as_chunks().0.iter().map(sha256).collect(),
+            Self::Poseidon(_) => Poseidon::merkle(arity).hash_each(children),
         }
     }
 
@@ -48,38 +46,37 @@ impl Tree {
         })
     }
 
-    /// The node that `path` reaches after `height` levels.
-    pub(crate) fn ancestor(self, path: &MerklePath, height: usize) -> Scalar {
-        self.climb(path, &mut vec![Family::default(); height])
-    }
-
     /// The root that each path leads to, computed on the current rayon pool.
-    ///
-    /// Paths are taken from left to right, so that what neighbours share is hashed once.
     pub(crate) fn roots(self, paths: &[&MerklePath]) -> Vec<Scalar> {
+        let mut order: Vec<usize> = (0..paths.len()).collect();
+        order.sort_by_key(|&index| paths[index].position);
+        let per_task = paths.len().div_ceil(2 * rayon::current_num_threads()).clamp(Poseidon::BATCH, 512);
+        let tasks = order.par_chunks(per_task.next_multiple_of(Poseidon::BATCH));
+        let climb =
+            |task: &[usize]| self.climb(&task.iter().map(|&index| paths[index]).collect::<Vec<_>>(), usize::MAX);
         let mut roots = vec![Scalar::default(); paths.len()];
-        let mut tasks: Vec<_> = paths.iter().zip(&mut roots).collect();
-        tasks.sort_by_key(|(path, _)| path.position);
-        let paths_per_task = paths.len().div_ceil(4 * rayon::current_num_threads()).max(1);
-        tasks.par_chunks_mut(paths_per_task).for_each(|neighbours| {
-            let mut last = vec![Family::default(); self.arities().count()];
-            neighbours.iter_mut().for_each(|(path, root)| **root = self.climb(path, &mut last));
-        });
+        order.iter().zip(tasks.flat_map_iter(climb).collect::<Vec<_>>()).for_each(|(&index, root)| roots[index] = root);
         roots
     }
 
-    /// Climbs one level for each entry of `last`, which holds what was last hashed there.
-    fn climb(self, path: &MerklePath, last: &mut [Family]) -> Scalar {
-        let mut node = path.leaf;
-        for ((siblings, index), last) in self.levels(path).zip(last) {
-            let children = [&siblings[..index], &[node], &siblings[index..]].concat();
-            if children != last.0 {
-                last.1 = self.parent(&children);
-                last.0 = children;
+    /// The nodes that paths reach after `height` levels. What neighbours in the list share is hashed once.
+    pub(crate) fn climb(self, paths: &[&MerklePath], height: usize) -> Vec<Scalar> {
+        let mut nodes: Vec<Scalar> = paths.iter().map(|path| path.leaf).collect();
+        let mut levels: Vec<_> = paths.iter().map(|path| self.levels(path)).collect();
+        for arity in self.arities().take(height) {
+            let (mut children, mut families) = (Vec::new(), Vec::with_capacity(paths.len()));
+            for ((siblings, index), node) in levels.iter_mut().filter_map(Iterator::next).zip(&nodes) {
+                let start = children.len();
+                children.extend(siblings[..index].iter().chain([node]).chain(&siblings[index..]));
+                if children[..start].ends_with(&children[start..]) {
+                    children.truncate(start);
+                }
+                families.push(children.len() / arity - 1);
             }
-            node = last.1;
+            let parents = self.parents(arity, &children);
+            nodes = families.into_iter().map(|family| parents[family]).collect();
         }
-        node
+        nodes
     }
 }
 
@@ -107,11 +104,7 @@ pub(crate) fn check_claims(trees: [(Tree, Vec<Claim<'_>>); 3]) -> Result<(), Err
     }
 }
 
-/// The hash of 2, 8 or 11 elements. Panics on any other number.
+/// The hash of 2, 4, 8 or 11 elements. Panics on any other number.
 pub fn poseidon(preimage: &[Scalar]) -> Scalar {
-    match preimage.len() {
-        2 => Poseidon::new_with_preimage(preimage, &POSEIDON_CONSTANTS_2).hash(),
-        8 => Poseidon::new_with_preimage(preimage, &POSEIDON_CONSTANTS_8).hash(),
-        _ => Poseidon::new_with_preimage(preimage, &POSEIDON_CONSTANTS_11).hash(),
-    }
+    Poseidon::merkle(preimage.len()).hash(preimage)
 }

@@ -95,8 +95,7 @@ fn open_challenge(
         let labels: Vec<Scalar> = proof.column.rows.scalars().collect();
         wire::count("labels in a column", labels.len(), size.layers())?;
         let path = proof.inclusion_proof.open(what, Tree::Poseidon(size), partition.comm_c, position)?;
-        require!(poseidon(&labels) == path.leaf, "{what} does not start at the hash of its labels");
-        Ok(Column { labels, path })
+        Ok::<_, String>(Column { labels, path })
     };
     let columns = &proof.replica_column_proofs;
     wire::count("DRG parents", columns.drg_parents.0.len(), BASE_DEGREE)?;
@@ -109,6 +108,7 @@ fn open_challenge(
         parents: (parents.zip(&positions[1..]).map(|(proof, &parent)| open_column(PARENT, proof, parent)))
             .collect::<Result<_, String>>()?,
     };
+    check_column_hashes(&challenge, size)?;
     check_labels(proof, &challenge, partition.replica_id)?;
     Ok(challenge)
 }
@@ -117,6 +117,15 @@ const DATA: &str = "the data's path";
 const REPLICA: &str = "the replica's path";
 const COLUMN: &str = "the column's path";
 const PARENT: &str = "a parent column's path";
+
+fn check_column_hashes(challenge: &PorepChallenge, size: SectorSize) -> Result<(), String> {
+    let columns = || [(COLUMN, &challenge.column)].into_iter().chain(challenge.parents.iter().map(|it| (PARENT, it)));
+    let labels: Vec<Scalar> = columns().flat_map(|(_, column)| &column.labels).copied().collect();
+    for ((what, column), hash) in columns().zip(Tree::Poseidon(size).parents(size.layers(), &labels)) {
+        require!(hash == column.path.leaf, "{what} does not start at the hash of its labels");
+    }
+    Ok(())
+}
 
 /// Checks the labels as the circuit does, from the parents' columns. Upstream's vanilla verifier
 /// only hashes the copies in the labeling proofs.

@@ -138,8 +138,8 @@ fn parse_item(item: &[u8], inputs: &[Scalar], circuit: CircuitId) -> Result<Vec<
 impl PostPartition {
     /// For each sector, the roots that its paths lead to.
     pub(crate) fn hash_paths(&self, circuit: CircuitId) -> Vec<Vec<Scalar>> {
-        let roots = |sector: &PostSector| Tree::Poseidon(circuit.size).roots(&sector.paths.iter().collect::<Vec<_>>());
-        self.sectors.par_iter().map(roots).collect()
+        let paths: Vec<_> = self.sectors.iter().flat_map(|sector| &sector.paths).collect();
+        Tree::Poseidon(circuit.size).roots(&paths).chunks(circuit.challenges()).map(<[_]>::to_vec).collect()
     }
 
     /// Requires that the `roots` which the sectors' paths led to are their commitments.

@@ -148,10 +148,10 @@ fn check_paths(partitions: &[SnapPartition], size: SectorSize) -> Result<(), Err
 fn check_apex(partition: &SnapPartition, size: SectorSize) -> Result<(), String> {
     let mut row = partition.apex_leaves.clone();
     while row.len() > 1 {
-        row = row.chunks(2).map(|pair| Tree::Sha256(size).parent(pair)).collect();
+        row = Tree::Sha256(size).parents(2, &row);
     }
     let height = partition.params.challenge_bit_len - partition.params.partition_bit_len;
-    let subtree = Tree::Sha256(size).ancestor(&partition.challenges[0].new_data, height);
-    require!(row[0] == subtree, "its apex leaves are not part of the new data's tree");
+    let subtree = Tree::Sha256(size).climb(&[&partition.challenges[0].new_data], height);
+    require!(row == subtree, "its apex leaves are not part of the new data's tree");
     Ok(())
 }

@@ -1,0 +1,52 @@
+//! Carves arrays out of one allocation.
+
+use crate::driver::{Memory, Ptr};
+
+/// A cursor into device memory. A copy taken before a step gives that step's arrays back.
+///
+/// It also measures: laying arrays out on [`Arena::measure`] tells how much room they need, so
+/// sizes and layouts cannot disagree.
+#[derive(Clone, Copy)]
+pub(crate) struct Arena {
+    start: Ptr<u8>,
+    used: usize,
+    capacity: usize,
+}
+
+impl Arena {
+    const ALIGNMENT: usize = 256;
+
+    pub(crate) fn of(memory: &Memory) -> Self {
+        Self { start: memory.start(), used: 0, capacity: memory.len() }
+    }
+
+    /// The bytes that `lay_out` takes.
+    pub(crate) fn measure<T>(lay_out: impl FnOnce(&mut Self) -> T) -> usize {
+        let mut arena = Self { start: Ptr::NULL, used: 0, capacity: usize::MAX };
+        lay_out(&mut arena);
+        arena.used
+    }
+
+    pub(crate) fn take<T>(&mut self, count: usize) -> Ptr<T> {
+        let array = self.start.add(self.used).cast();
+        self.used += (count * size_of::<T>()).next_multiple_of(Self::ALIGNMENT);
+        assert!(self.used <= self.capacity, "arrays are measured before they are taken");
+        array
+    }
+
+    /// Lays two sets of arrays over each other, for steps that do not run together.
+    pub(crate) fn overlay<A, B>(
+        &mut self,
+        first: impl FnOnce(&mut Self) -> A,
+        second: impl FnOnce(&mut Self) -> B,
+    ) -> (A, B) {
+        let mut other = *self;
+        let arrays = (first(self), second(&mut other));
+        self.used = self.used.max(other.used);
+        arrays
+    }
+
+    pub(crate) fn room(&self) -> usize {
+        self.capacity - self.used
+    }
+}

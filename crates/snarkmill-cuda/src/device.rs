@@ -1,0 +1,118 @@
+//! Finds GPUs, and opens one.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUdevice_attribute as Attribute;
+use snarkmill_pinned::PageLock;
+
+use crate::CudaError;
+use crate::compile::{Unit, cubins};
+use crate::driver::{Card, Context, Module, start_driver};
+use crate::error::Result;
+use crate::vram::Vram;
+
+/// A GPU that the process can see.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gpu {
+    /// Its number, after `CUDA_VISIBLE_DEVICES`.
+    pub ordinal: u32,
+    /// As `nvidia-smi -L` prints it.
+    pub uuid: String,
+    /// The model.
+    pub name: String,
+    /// Its memory, in bytes.
+    pub memory: u64,
+    /// Its compute capability, times ten.
+    pub architecture: u32,
+    card: Card,
+}
+
+/// The visible GPUs, without touching any. A machine with no NVIDIA GPU has none; one whose GPU
+/// cannot be used is an error.
+pub fn detect() -> Result<Vec<Gpu>, CudaError> {
+    let cards = match start_driver() {
+        // The toolkit's stub library, or a driver with no card under it.
+        Err(CudaError::NoDriver | CudaError::DriverDoesNotStart(_)) if !has_nvidia_card() => return Ok(Vec::new()),
+        cards => cards?,
+    };
+    if cards.is_empty() && has_nvidia_card() && std::env::var_os("CUDA_VISIBLE_DEVICES").is_none() {
+        return Err(CudaError::DriverDoesNotStart("it sees no device".into()));
+    }
+    let describe = |(ordinal, card): (u32, Card)| {
+        let hex = format!("{:032x}", u128::from_be_bytes(card.uuid()?));
+        Ok(Gpu {
+            ordinal,
+            uuid: format!("GPU-{}", [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")),
+            name: card.name()?,
+            memory: card.memory()?,
+            architecture: 10 * card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+                + card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            card,
+        })
+    };
+    (0..).zip(cards).map(describe).collect()
+}
+
+/// Whether the PCI bus has a display controller from NVIDIA, driver or not.
+fn has_nvidia_card() -> bool {
+    fs::read_dir("/sys/bus/pci/devices").into_iter().flatten().flatten().any(|device| {
+        let starts_with =
+            |file, id| fs::read_to_string(device.path().join(file)).is_ok_and(|text| text.starts_with(id));
+        starts_with("vendor", "0x10de") && starts_with("class", "0x03")
+    })
+}
+
+/// How to open a GPU.
+#[derive(Clone, Debug, Default)]
+pub struct DeviceOptions {
+    /// The most memory to allocate; by default, what is free. The driver's own share is on top.
+    pub vram: Option<u64>,
+    /// Where compiled kernels are kept; by default they are compiled at each start.
+    pub cache_dir: Option<PathBuf>,
+    /// Whether large MSMs add in batched affine form, which trades arithmetic for memory traffic.
+    /// By default they do on cards with HBM.
+    pub batched_affine: Option<bool>,
+}
+
+/// A fresh context on a GPU, with the kernels loaded.
+pub struct CudaDevice {
+    pub(crate) gpu: Gpu,
+    pub(crate) context: Arc<Context>,
+    pub(crate) vram: Arc<Vram>,
+    pub(crate) sm_count: usize,
+    pub(crate) batched_affine: bool,
+    modules: Vec<Module>,
+}
+
+impl CudaDevice {
+    /// Opens `gpu`, and compiles the kernels unless they are cached.
+    pub fn open(gpu: &Gpu, options: &DeviceOptions) -> Result<Self, CudaError> {
+        const HBM_BUS_BITS: u32 = 2048;
+        if gpu.architecture < 75 {
+            return Err(CudaError::CardTooOld { name: gpu.name.clone(), architecture: gpu.architecture });
+        }
+        let cubins = cubins(gpu.architecture, options.cache_dir.as_deref())?;
+        let context = Arc::new(Context::new(gpu.card)?);
+        let modules = Unit::ALL.iter().zip(cubins).map(|(unit, cubin)| Module::load(&context, unit.name(), &cubin));
+        let bus_bits = gpu.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?;
+        Ok(Self {
+            modules: modules.collect::<Result<_>>()?,
+            vram: Vram::new(&context, options.vram)?,
+            sm_count: gpu.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+            batched_affine: options.batched_affine.unwrap_or(bus_bits >= HBM_BUS_BITS),
+            gpu: gpu.clone(),
+            context,
+        })
+    }
+
+    /// Page-locks host memory for every GPU. It keeps this device's context alive.
+    pub fn page_lock(&self) -> Arc<dyn PageLock> {
+        self.context.clone()
+    }
+
+    pub(crate) fn module(&self, unit: Unit) -> &Module {
+        &self.modules[unit as usize]
+    }
+}

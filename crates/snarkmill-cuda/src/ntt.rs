@@ -1,0 +1,154 @@
+//! Queues transforms.
+
+use blstrs::Scalar;
+use ff::{Field, PrimeField};
+use snarkmill_backend::Direction;
+use snarkmill_witness::Limbs;
+
+use crate::CudaError;
+use crate::arena::Arena;
+use crate::compile::Unit;
+use crate::driver::{Grid, Ptr};
+use crate::error::Result;
+use crate::kernels::{Epilogue, Pass, Queue, Roots};
+use crate::vram::{Account, Allocation};
+
+const MAX_LOG_ORDER: u32 = 30;
+const COARSE_BITS: u32 = 18;
+const TILE_BITS: u32 = 10;
+
+/// The base-2 logarithm of a transform's length. The coset needs a root of twice that order.
+pub(crate) fn log_size(len: usize) -> Result<u32> {
+    let limit = MAX_LOG_ORDER - 1;
+    let refusal =
+        || CudaError::BadInput(format!("a transform's length must be a power of two up to 2^{limit}, not {len}"));
+    len.checked_ilog2().filter(|&log| len.is_power_of_two() && log <= limit).ok_or_else(refusal)
+}
+
+/// The tables of roots of unity.
+pub(crate) struct Ntt {
+    roots: Roots,
+    _memory: Allocation,
+}
+
+/// Pointwise work that a transform in frequency does on the way.
+#[derive(Clone, Copy)]
+pub(crate) struct Fused {
+    /// The input is first multiplied by this vector.
+    pub(crate) multiplier: Ptr<Limbs>,
+    pub(crate) epilogue: Epilogue,
+    /// For [`Epilogue::Subtract`].
+    pub(crate) other: Ptr<Limbs>,
+    pub(crate) constant: Scalar,
+}
+
+impl From<Epilogue> for Fused {
+    fn from(epilogue: Epilogue) -> Self {
+        Self { multiplier: Ptr::NULL, epilogue, other: Ptr::NULL, constant: Scalar::ZERO }
+    }
+}
+
+impl Ntt {
+    pub(crate) fn new(queue: Queue<'_>) -> Result<Self> {
+        // Each table's order and length, as logarithms.
+        let tables = [(TILE_BITS, TILE_BITS), (COARSE_BITS, COARSE_BITS), (MAX_LOG_ORDER, MAX_LOG_ORDER - COARSE_BITS)];
+        let lay_out = |arena: &mut Arena| tables.map(|(_, log_len)| arena.take(1 << log_len));
+        let memory = queue.device.vram.allocate(Arena::measure(lay_out), Account::Keys)?;
+        let [tile, coarse, fine] = lay_out(&mut Arena::of(&memory));
+        for (table, (log_order, log_len)) in [tile, coarse, fine].into_iter().zip(tables) {
+            let root = Scalar::ROOT_OF_UNITY.pow_vartime([1 << (Scalar::S - log_order)]);
+            queue.fill_powers(Unit::Ntt, Grid::covering(1 << log_len, 256), table, 1 << log_len, root.into())?;
+        }
+        queue.stream.synchronize()?;
+        Ok(Self { roots: Roots { tile, coarse, fine }, _memory: memory })
+    }
+
+    /// Natural order to bit-reversed order. The inverse is not divided by the length.
+    pub(crate) fn in_frequency(
+        &self,
+        queue: Queue<'_>,
+        values: Ptr<Limbs>,
+        log_size: u32,
+        direction: Direction,
+        fused: Fused,
+    ) -> Result<()> {
+        passes(log_size, direction).into_iter().rev().try_for_each(|pass| {
+            let multiplier = if pass.low + pass.bits == log_size { fused.multiplier } else { Ptr::NULL };
+            let epilogue = if pass.low == 0 { fused.epilogue } else { Epilogue::Nothing };
+            let (other, constant) = (fused.other, fused.constant.into());
+            queue.pass_in_frequency(
+                Unit::Ntt,
+                tiles(log_size),
+                values,
+                self.roots,
+                pass,
+                multiplier,
+                epilogue,
+                other,
+                constant,
+            )
+        })
+    }
+
+    /// Bit-reversed order to natural order. The inverse is not divided by the length.
+    pub(crate) fn in_time(
+        &self,
+        queue: Queue<'_>,
+        values: Ptr<Limbs>,
+        log_size: u32,
+        direction: Direction,
+    ) -> Result<()> {
+        let run = |pass| queue.pass_in_time(Unit::Ntt, tiles(log_size), values, self.roots, pass);
+        passes(log_size, direction).into_iter().try_for_each(run)
+    }
+
+    /// Natural order in and out.
+    pub(crate) fn in_order(
+        &self,
+        queue: Queue<'_>,
+        values: Ptr<Limbs>,
+        log_size: u32,
+        direction: Direction,
+    ) -> Result<()> {
+        self.in_frequency(queue, values, log_size, direction, Epilogue::Nothing.into())?;
+        let halvings = if direction == Direction::Inverse { log_size } else { 0 };
+        let factor = Scalar::TWO_INV.pow_vartime([halvings.into()]);
+        queue.reverse_and_scale(Unit::Ntt, Grid::covering(1 << log_size, 256), values, log_size, factor.into())
+    }
+}
+
+fn tiles(log_size: u32) -> Grid {
+    Grid::of(1 << log_size.saturating_sub(TILE_BITS), (1 << TILE_BITS) / 8)
+}
+
+/// The fewest passes, lowest bits first. Nine levels are three whole radix-8 steps, so passes have
+/// nine where they can. A strided pass needs at least three.
+fn passes(log_size: u32, direction: Direction) -> Vec<Pass> {
+    let sign = if direction == Direction::Forward { 1 } else { -1 };
+    let mut low = 0;
+    let pass = |above: u32| {
+        let left = log_size - low;
+        let bits = if above == 0 { left } else { 9.min(left - 3 * above).max(left.saturating_sub(TILE_BITS * above)) };
+        low += bits;
+        Pass { log_size, low: low - bits, bits, sign }
+    };
+    (0..log_size.div_ceil(TILE_BITS).max(1)).rev().map(pass).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn passes_cover_every_level_and_fit_a_tile() {
+        for log_size in 0..MAX_LOG_ORDER {
+            let mut next = 0;
+            for pass in passes(log_size, Direction::Forward) {
+                assert_eq!(pass.low, next);
+                assert!(pass.bits <= TILE_BITS && (pass.low == 0 || pass.bits >= 3), "2^{log_size}");
+                next += pass.bits;
+            }
+            assert_eq!(next, log_size);
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Takes a batch of witnesses to their partial sums.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use blstrs::{G1Affine, G2Affine};
+use snarkmill_backend::{CircuitKey, KeyUse, PartialSums, Task};
+use snarkmill_witness::Limbs;
+
+use crate::arena::Arena;
+use crate::backend::{Class, CudaBackend};
+use crate::driver::Ptr;
+use crate::error::Result;
+use crate::kernels::Queue;
+use crate::lane::{DeviceTask, Lane};
+use crate::msm::{Census, Msm, Pending, Scalars, Source, Streamed};
+use crate::pinned_keys::PinnedCopy;
+use crate::point::Fp;
+use crate::quotient::quotient;
+use crate::section::Encoded;
+use crate::shelf::{LoadedKey, Room};
+use crate::upload::Uploader;
+use crate::workspace::Turn;
+
+impl CudaBackend {
+    /// The workspace for a key: one vector stays live during the quotient's MSM, which has the rest.
+    pub(crate) fn room_for(&self, key: &CircuitKey) -> Room {
+        let vector = Arena::measure(|arena| arena.take::<Limbs>(key.dimensions().domain()));
+        let sizes = [key.h().len(), key.b_g2().points.len().min(1 << 22)];
+        let best_room =
+            self.adders.into_iter().zip(sizes).map(|(adder, len)| Msm::best_room(adder, len)).max().unwrap_or(0);
+        let least = vector + vector.max(Msm::LEAST_ROOM);
+        Room { least, best: least.max(vector + best_room) }
+    }
+
+    /// At most [`Lane::MAX_BATCH`] tasks.
+    pub(crate) fn prove_batch(
+        &self,
+        key: &Arc<CircuitKey>,
+        usage: KeyUse,
+        tasks: &[Task<'_>],
+    ) -> Result<Vec<PartialSums>> {
+        let class = self.class_for(key, usage)?;
+        // The lane comes first: a thread that holds a key's memory must not wait for one.
+        let mut lane = class.lane();
+        let sections = Encoded::all(key, usage.b_g2);
+        let mut room = self.room_for(key);
+        let mut loaded = self.load_key(class, key, &sections, room)?;
+
+        let bytes = DeviceTask::bytes(tasks);
+        // Slack, so that a slightly wider witness or a fuller batch allocates nothing.
+        let wanted = bytes / tasks.len() * batch_size(&loaded, &sections).max(tasks.len());
+        let own_room = lane.witness_room(&self.device, bytes, wanted + wanted / 32)?;
+        let fits_workspace = class.plannable.workspace.len() >= room.least + bytes;
+        let mut placed =
+            if own_room.is_none() && !fits_workspace { DeviceTask::mapped(tasks, &self.device.context) } else { None };
+        if own_room.is_none() && placed.is_none() {
+            drop(loaded);
+            if tasks.len() > 1 && !fits_workspace {
+                drop(lane);
+                let each: Result<Vec<_>> = tasks.chunks(1).map(|task| self.prove_batch(key, usage, task)).collect();
+                return Ok(each?.concat());
+            }
+            room = Room { least: room.least + bytes, best: room.best.max(room.least + bytes) };
+            loaded = self.load_key(class, key, &sections, room)?;
+        }
+
+        let densities = [key.l().density, key.a().density, key.b_g2().density];
+        let census = |density| tasks.iter().map(|task| Census::new(task.witness.values(), density)).collect();
+        let censuses: Vec<Vec<Census>> = densities.into_iter().take(sections.len() - 1).map(census).collect();
+        let copies = sections
+            .iter()
+            .zip(&loaded.sections)
+            .map(|(encoded, resident)| resident.is_none().then(|| self.pinned_keys.for_pass(key, encoded)));
+        let copies: Vec<_> = copies.collect();
+        if let Some(mut arena) = own_room {
+            // SAFETY: `Lane::run` waits for the lane's stream, as does the error path here.
+            let uploaded = unsafe { DeviceTask::upload(tasks, &lane.stream, &mut arena) };
+            placed = Some(uploaded.inspect_err(|_| drop(lane.stream.synchronize()))?);
+        }
+
+        let batch = Batch {
+            backend: self,
+            class,
+            lane: &lane,
+            key,
+            loaded: &loaded,
+            sections: &sections,
+            copies: &copies,
+            censuses: &censuses,
+        };
+        let (pending, time) = lane.run(&class.plannable.workspace, room.least, |turn, mut arena| {
+            // SAFETY: `Lane::run` waits for the turn's streams.
+            let placed = placed.map_or_else(|| unsafe { DeviceTask::upload(tasks, &turn.compute, &mut arena) }, Ok)?;
+            batch.queue(turn, arena, &placed)
+        })?;
+        if !class.plannable.urgent {
+            *self.busy.lock() += time;
+        }
+        batch.finish(&pending)
+    }
+}
+
+/// How many tasks should share a pass.
+pub(crate) fn batch_size(loaded: &LoadedKey, sections: &[Encoded<'_>]) -> usize {
+    if loaded.sections[1..sections.len()].iter().all(Option::is_some) { 1 } else { Lane::MAX_BATCH }
+}
+
+struct Batch<'a> {
+    backend: &'a CudaBackend,
+    class: &'a Class,
+    lane: &'a Lane,
+    key: &'a CircuitKey,
+    loaded: &'a LoadedKey,
+    sections: &'a [Encoded<'a>],
+    /// For each section that is streamed.
+    copies: &'a [Option<Arc<PinnedCopy>>],
+    /// For each section after H, for each task.
+    censuses: &'a [Vec<Census>],
+}
+
+impl Batch<'_> {
+    /// Returns, for each task, its sections' MSMs.
+    fn queue(&self, turn: &Turn, arena: Arena, tasks: &[DeviceTask]) -> Result<Vec<Vec<Pending>>> {
+        let queue = Queue { device: &self.backend.device, stream: &turn.compute };
+        self.lane.clear_results(queue.stream, tasks.len() * Lane::SECTIONS)?;
+        let msm = |section: usize, task_numbers: Range<usize>, scalars: &[Scalars<'_>], arena| {
+            let encoded = self.sections[section];
+            let first_bad = self.lane.first_bad().add(section);
+            let stream = self.copies[section].as_deref().map(|copy| PointStream {
+                queue,
+                turn,
+                uploader: &self.class.uploader,
+                encoded,
+                copy,
+                first_bad,
+            });
+            let source = match (&stream, &self.loaded.sections[section]) {
+                (Some(stream), _) => Source::Streamed(stream),
+                (None, resident) => {
+                    Source::Resident(resident.as_ref().expect("what is not streamed is resident").points())
+                }
+            };
+            let results: Vec<_> = task_numbers.map(|task| self.lane.result(task * Lane::SECTIONS + section)).collect();
+            Msm::queue(queue, self.backend.adders[encoded.group as usize], source, scalars, &results, arena)
+        };
+
+        let mut shared = Vec::new();
+        for (index, (censuses, density)) in self.censuses.iter().zip(self.loaded.tables.densities).enumerate() {
+            let scalars = tasks.iter().zip(censuses).map(|(task, census)| Scalars::Witness {
+                witness: task.witness,
+                density,
+                census,
+            });
+            shared.push(msm(1 + index, 0..tasks.len(), &scalars.collect::<Vec<_>>(), arena)?);
+        }
+
+        let mut after_kept = arena;
+        let kept = after_kept.take(self.key.dimensions().domain());
+        let spare = { after_kept }.take(self.key.dimensions().domain());
+        let with_quotient = |(number, task)| {
+            let vector = quotient(queue, &self.backend.ntt, self.key, self.loaded.tables.circuit, task, [kept, spare])?;
+            let h = msm(0, number..number + 1, &[Scalars::Vector(vector)], after_kept)?;
+            Ok([&[h][..], &shared].concat())
+        };
+        tasks.iter().enumerate().map(with_quotient).collect()
+    }
+
+    fn finish(&self, pending: &[Vec<Pending>]) -> Result<Vec<PartialSums>> {
+        if self.copies.iter().any(Option::is_some) {
+            let mut first_bad = [0; Lane::SECTIONS];
+            self.lane.stream.download(&mut first_bad, self.lane.first_bad())?;
+            self.sections.iter().zip(first_bad).try_for_each(|(encoded, first_bad)| encoded.check(first_bad))?;
+        }
+        let results = self.lane.download_results(pending.len() * Lane::SECTIONS)?;
+        let sums = |(pending, results): (&Vec<Pending>, &[Fp])| {
+            let result = |section: usize| &results[section * Msm::RESULT_LEN..];
+            let [h, l, a] = [0, 1, 2].map(|section| pending[section].finish::<G1Affine>(result(section)));
+            PartialSums { a, b_g2: pending.get(3).map(|b| b.finish::<G2Affine>(result(3))), c: h + l }
+        };
+        Ok(pending.iter().zip(results.chunks(Lane::SECTIONS * Msm::RESULT_LEN)).map(sums).collect())
+    }
+}
+
+/// A section on its way through the workspace.
+struct PointStream<'a> {
+    queue: Queue<'a>,
+    turn: &'a Turn,
+    uploader: &'a Uploader,
+    encoded: Encoded<'a>,
+    copy: &'a PinnedCopy,
+    first_bad: Ptr<u32>,
+}
+
+impl Streamed for PointStream<'_> {
+    fn fetch(&self, chunk: usize, points: Range<usize>, buffer: Ptr<Fp>) -> Result<()> {
+        let Turn { compute, copy, buffer_free, buffer_filled, .. } = self.turn;
+        // All that is queued so far ends the other buffer's use; before the first chunk, this one's too.
+        compute.record(&buffer_free[(chunk + 1) % 2])?;
+        if chunk == 0 {
+            compute.record(&buffer_free[0])?;
+        }
+        copy.wait_for(&buffer_free[chunk % 2])?;
+        let bytes = points.start * self.encoded.point_bytes()..points.end * self.encoded.point_bytes();
+        // SAFETY: the batch holds the pinned copy until `Lane::run` has waited for this turn.
+        unsafe { self.copy.send(copy, self.uploader, &self.encoded, bytes, buffer.cast())? };
+        copy.record(buffer_filled)?;
+        compute.wait_for(buffer_filled)?;
+        self.encoded.decode(self.queue, buffer, points, self.first_bad)
+    }
+}

@@ -1,0 +1,76 @@
+//! The sections of a key that proving reads, seen alike whatever their group.
+
+use std::ops::Range;
+
+use snarkmill_backend::{CircuitKey, Section};
+
+use crate::CudaError;
+use crate::driver::{Grid, Ptr};
+use crate::error::Result;
+use crate::kernels::Queue;
+use crate::point::{Fp, Group};
+
+/// Those that gain most from being resident come first: H is read once per partition, and one
+/// pass over the others can serve several.
+pub(crate) const SECTIONS: [Section; 4] = [Section::H, Section::L, Section::A, Section::BG2];
+
+/// A section's encoded points.
+#[derive(Clone, Copy)]
+pub(crate) struct Encoded<'a> {
+    pub(crate) section: Section,
+    pub(crate) group: Group,
+    runs: [&'a [u8]; 2],
+}
+
+impl<'a> Encoded<'a> {
+    /// In the order of [`SECTIONS`], B in G2 only if it is asked for.
+    pub(crate) fn all(key: &'a CircuitKey, b_g2: bool) -> Vec<Self> {
+        let runs = [key.h().runs(), key.l().points.runs(), key.a().points.runs(), key.b_g2().points.runs()];
+        let encoded = |(section, runs)| Self {
+            section,
+            group: if section == Section::BG2 { Group::G2 } else { Group::G1 },
+            runs,
+        };
+        SECTIONS.into_iter().zip(runs).map(encoded).filter(|encoded| b_g2 || encoded.group == Group::G1).collect()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.runs[0].len() + self.runs[1].len()
+    }
+
+    /// The bytes of one point, encoded or decoded.
+    pub(crate) fn point_bytes(&self) -> usize {
+        self.group.affine(size_of::<Fp>())
+    }
+
+    /// A range of the section's bytes, as one or two pieces.
+    pub(crate) fn pieces(&self, bytes: Range<usize>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let ([first, second], seam) = (self.runs, self.runs[0].len());
+        [
+            &first[bytes.start.min(seam)..bytes.end.min(seam)],
+            &second[bytes.start.max(seam) - seam..bytes.end.max(seam) - seam],
+        ]
+        .into_iter()
+    }
+
+    /// Queues the decoding, in place, of `points`, which are in `buffer`.
+    pub(crate) fn decode(
+        &self,
+        queue: Queue<'_>,
+        buffer: Ptr<Fp>,
+        points: Range<usize>,
+        first_bad: Ptr<u32>,
+    ) -> Result<()> {
+        let grid = Grid::covering(points.len() * self.group.lanes(), 128);
+        queue.decode_points(self.group.points(), grid, buffer, points.len() as u32, points.start as u32, first_bad)
+    }
+
+    /// Reads the word that decoding leaves.
+    pub(crate) fn check(&self, first_bad: u32) -> Result<()> {
+        if first_bad == u32::MAX {
+            Ok(())
+        } else {
+            Err(CudaError::BadKeyPoint { section: self.section, index: first_bad as usize })
+        }
+    }
+}

@@ -1,0 +1,79 @@
+// A running sum of limb products, with Montgomery reduction interleaved.
+#pragma once
+#include "modulus.cuh"
+
+// A product fills two limbs, so products at even and at odd positions go to separate sums: each
+// row is then two unbroken carry chains. Every index is a constant once loops are unrolled, so
+// only the limbs of the current step take registers.
+template <class M> struct ProductSum {
+  static constexpr int N = M::N;
+  u32 sums[2][2 * N] = {};
+
+  // Sets the sum to x * y. It must be the first call.
+  INLINE void start(const u32 (&x)[N], u32 y) {
+#pragma unroll
+    for (int j = 0; j < N; j++) mul_wide(sums[j & 1][j], sums[j & 1][j + 1], x[j], y);
+  }
+
+  // Adds x * y * 2^(32 step), leaving out the limbs of x below `from`. The caller keeps the sum
+  // below 2^(32 (step + N + 1)), so nothing carries out of the upper chain.
+  INLINE void add_row(int step, const u32 (&x)[N], u32 y, int from = 0) {
+#pragma unroll
+    for (int odd = 1; odd >= 0; odd--) {
+      u32 *sum = sums[(step + odd) & 1] + step;
+#pragma unroll
+      for (int j = odd; j < N; j += 2) {
+        if (j >= from + 2) mad_next(sum[j], sum[j + 1], x[j], y);
+        else if (j >= from) mad_first(sum[j], sum[j + 1], x[j], y);
+      }
+    }
+    if (from < N - 1) catch_carry(step);
+  }
+
+  // Adds the multiple of the modulus that clears limb `step`.
+  INLINE void reduce(int step) {
+    constexpr Words<N> modulus = M::value();
+    constexpr u32 factor = negated_inverse<M>();
+    // The scalar modulus ends in 2^64 - 2^32 + 1, whose multiples need no multiplier.
+    constexpr bool sparse = modulus.at[0] == 1 && modulus.at[1] == ~0u;
+    u32 *lower = sums[step & 1] + step, *upper = sums[~step & 1] + step;
+
+    u32 m;
+    if (sparse) {
+      // m (2^32 - 1) has -m, the limb being cleared, below m less its borrow.
+      m = sub_first(0, lower[0] + upper[0]);
+      u32 high = sub_last(m, 0);
+      lower[0] = add_first(lower[0], upper[0]);
+      upper[1] = add_next(upper[1], lower[0]);
+      upper[2] = add_next(upper[2], high);
+    } else {
+      lower[0] = add_first(lower[0], upper[0]);
+      m = lower[0] * factor;
+    }
+#pragma unroll
+    for (int j = sparse ? 3 : 1; j < N; j += 2) mad_next(upper[j], upper[j + 1], modulus.at[j], m);
+    if (sparse) {
+      add_first(lower[0], m);
+      lower[1] = add_next(lower[1], 0);
+    } else {
+      mad_first(lower[0], lower[1], modulus.at[0], m);
+    }
+#pragma unroll
+    for (int j = 2; j < N; j += 2) mad_next(lower[j], lower[j + 1], modulus.at[j], m);
+    catch_carry(step);
+  }
+
+  // The sum divided by 2^(32 N), after N reductions.
+  INLINE void finish(u32 (&result)[N]) {
+    result[0] = add_first(sums[0][N], sums[1][N]);
+#pragma unroll
+    for (int j = 1; j < N; j++) result[j] = add_next(sums[0][N + j], sums[1][N + j]);
+  }
+
+private:
+  // The lower chain ends one limb short of the upper one, which takes its carry.
+  INLINE void catch_carry(int step) {
+    u32 &top = sums[~step & 1][step + N];
+    top = add_last(top, 0);
+  }
+};

@@ -1,0 +1,156 @@
+// Number-theoretic transforms, as passes of up to ten levels over tiles in shared memory.
+//
+// Decimation in frequency takes natural order to bit-reversed order, and decimation in time takes
+// it back, so a round trip never permutes. Each is the other's transpose, and they share their code.
+#include "roots.cuh"
+
+#ifndef NTT_BLOCKS
+#define NTT_BLOCKS 4
+#endif
+constexpr u32 TILE = 1 << TILE_BITS, THREADS = TILE / 8;
+
+// The levels that act on bits [low, low + bits) of an element's index.
+struct Pass {
+  u32 log_size, low, bits;
+  // 1, or -1 for the inverse root.
+  u32 sign;
+};
+
+// What a pass in frequency does to coefficient j before it stores it. g is the root of order 2n.
+enum Epilogue : u32 {
+  NOTHING,
+  // x * g^j
+  TO_COSET,
+  // x * g^-j
+  FROM_COSET,
+  // other[j] - constant * x
+  SUBTRACT,
+  // x * j / R
+  RAMP,
+};
+
+// A tile's index has neighbouring columns in its low bits, so that strided passes coalesce; then
+// the bits that the pass transforms; then, if any are left, bits of separate transforms.
+struct Tile {
+  uint4 *quads;
+  Pass pass;
+
+  INLINE u32 column_bits() const { return min(pass.low, TILE_BITS - pass.bits); }
+
+  INLINE u32 global_index(u32 index) const {
+    u32 inside = column_bits(), outside = pass.low - inside;
+    u32 column = (blockIdx.x % (1 << outside)) << inside | index % (1 << inside);
+    return ((blockIdx.x >> outside) << (TILE_BITS - inside) | index >> inside) << pass.low | column;
+  }
+
+  // The swizzle keeps eight neighbouring lanes in separate banks at every stride.
+  INLINE Fr get(u32 index) const { return load_quads<Fr>(quads + (index ^ (index >> 3 & 7)), TILE); }
+  INLINE void set(u32 index, const Fr &value) const { store_quads(quads + (index ^ (index >> 3 & 7)), value, TILE); }
+
+  // Calls `visit(tile index, global index)` for the elements that this thread moves.
+  template <int UNROLL, class Visit> INLINE void for_each(Visit visit) const {
+#pragma unroll UNROLL
+    for (u32 k = 0; k < 8; k++) {
+      u32 index = k * THREADS + threadIdx.x, global = global_index(index);
+      if (global >> pass.log_size == 0) visit(index, global);
+    }
+  }
+
+  // The exponent that joins this pass to those below it, for the root of order 2^(low + bits).
+  INLINE u32 joining_exponent(u32 global) const {
+    return pass.sign * (global % (1 << pass.low)) * reversed(global >> pass.low, pass.bits);
+  }
+};
+
+template <bool IN_TIME, u32 HALF> INLINE void butterflies(Fr (&x)[8], const Roots &roots, u32 sign) {
+#pragma unroll
+  for (u32 j = 0; j < 8; j++) {
+    if (j & HALF) continue;
+    u32 eighths = j % HALF * (4 / HALF);
+    if (IN_TIME && eighths) x[j + HALF] = x[j + HALF] * roots.small_power(3, sign * eighths);
+    Fr difference = x[j] - x[j + HALF];
+    x[j] = x[j] + x[j + HALF];
+    x[j + HALF] = !IN_TIME && eighths ? difference * roots.small_power(3, sign * eighths) : difference;
+  }
+}
+
+// Up to three levels in registers. `left` levels, these among them, lie at or below them in the pass.
+template <bool IN_TIME> INLINE void radix_8(const Tile &tile, const Roots &roots, u32 left) {
+  u32 levels = min(left, 3u), at = tile.column_bits() + left - levels, sign = tile.pass.sign;
+  u32 below = threadIdx.x % (1 << at), first = (threadIdx.x - below) << 3 | below;
+  Fr x[8];
+  auto twiddle = [&] {
+    if (left <= 3) return;
+#pragma unroll
+    for (u32 j = 1; j < 8; j++) {
+      x[j] = x[j] * roots.small_power(left, sign * (below >> tile.column_bits()) * reversed(j, 3));
+    }
+  };
+#pragma unroll
+  for (u32 j = 0; j < 8; j++) x[j] = tile.get(first + (j << at));
+  if (IN_TIME) twiddle(), butterflies<true, 1>(x, roots, sign);
+  if (!IN_TIME && levels > 2) butterflies<false, 4>(x, roots, sign);
+  if (levels > 1) butterflies<IN_TIME, 2>(x, roots, sign);
+  if (IN_TIME && levels > 2) butterflies<true, 4>(x, roots, sign);
+  if (!IN_TIME) butterflies<false, 1>(x, roots, sign), twiddle();
+#pragma unroll
+  for (u32 j = 0; j < 8; j++) tile.set(first + (j << at), x[j]);
+  __syncthreads();
+}
+
+// With `multiplier`, the input is its pointwise product with `values`.
+KERNEL(THREADS, NTT_BLOCKS)
+pass_in_frequency(Fr *values, Roots roots, Pass pass, const Fr *multiplier, Epilogue epilogue, const Fr *other, Fr constant) {
+  __shared__ uint4 quads[2 * TILE];
+  Tile tile = {quads, pass};
+  tile.for_each<8>([&](u32 index, u32 global) { tile.set(index, load(values + global)); });
+  if (multiplier) tile.for_each<1>([&](u32 index, u32 global) { tile.set(index, tile.get(index) * load(multiplier + global)); });
+  __syncthreads();
+#pragma unroll 1
+  for (i32 left = pass.bits; left > 0; left -= 3) radix_8<false>(tile, roots, left);
+
+  tile.for_each<1>([&](u32 index, u32 global) {
+    Fr x = tile.get(index);
+    if (pass.low > 0 || epilogue != NOTHING) {
+      u32 j = reversed(global, pass.log_size);
+      u32 log_order = pass.low > 0 ? pass.low + pass.bits : pass.log_size + 1;
+      u32 exponent = pass.low > 0 ? tile.joining_exponent(global) : epilogue == TO_COSET ? j : 0 - j;
+      x = x * (epilogue == RAMP ? Fr{{j}} : epilogue == SUBTRACT ? constant : roots.power(log_order, exponent));
+    }
+    if (epilogue == SUBTRACT) x = load(other + global) - x;
+    store(values + global, x);
+  });
+}
+
+KERNEL(THREADS, NTT_BLOCKS) pass_in_time(Fr *values, Roots roots, Pass pass) {
+  __shared__ uint4 quads[2 * TILE];
+  Tile tile = {quads, pass};
+  tile.for_each<8>([&](u32 index, u32 global) { tile.set(index, load(values + global)); });
+  if (pass.low > 0) {
+    tile.for_each<1>([&](u32 index, u32 global) {
+      tile.set(index, tile.get(index) * roots.power(pass.low + pass.bits, tile.joining_exponent(global)));
+    });
+  }
+  __syncthreads();
+#pragma unroll 1
+  for (u32 left = (pass.bits + 2) % 3 + 1; left <= pass.bits; left += 3) radix_8<true>(tile, roots, left);
+  tile.for_each<8>([&](u32 index, u32 global) { store(values + global, tile.get(index)); });
+}
+
+// Undoes the bit reversal in place and scales, for callers that want natural order.
+KERNEL(256, 2) reverse_and_scale(Fr *values, u32 log_size, Fr factor) {
+  u32 index = blockIdx.x * blockDim.x + threadIdx.x, mirror = reversed(index, log_size);
+  if (index >> log_size || mirror < index) return;
+  Fr own = load(values + index) * factor, other = load(values + mirror) * factor;
+  store(values + mirror, own), store(values + index, other);
+}
+
+KERNEL(256, 2) fill_powers(Fr *powers, u32 count, Fr base) {
+  u32 index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= count) return;
+  Fr power = Fr::one();
+  for (u32 bits = index; bits; bits >>= 1, base = base * base) {
+    if (bits & 1) power = power * base;
+  }
+  store(powers + index, power);
+}

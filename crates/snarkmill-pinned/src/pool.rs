@@ -50,7 +50,7 @@ pub struct PoolStats {
 pub struct Pool(Arc<Shared>);
 
 struct Shared {
-    page_lock: Option<Arc<dyn PageLock>>,
+    page_lock: Mutex<Option<Arc<dyn PageLock>>>,
     refusal_warning: Once,
     state: Mutex<State>,
 }
@@ -79,7 +79,7 @@ impl Pool {
     pub fn new(limit: u64, page_lock: Option<Arc<dyn PageLock>>) -> Self {
         let stats = PoolStats { limit, ..PoolStats::default() };
         Self(Arc::new(Shared {
-            page_lock,
+            page_lock: Mutex::new(page_lock),
             refusal_warning: Once::new(),
             state: Mutex::new(State { idle: Vec::new(), stats }),
         }))
@@ -88,6 +88,14 @@ impl Pool {
     /// A pool of ordinary memory, with no limit.
     pub fn unpinned() -> Self {
         Self::new(u64::MAX, None)
+    }
+
+    /// Locks new buffers with `page_lock` from now on, as after a device has been opened afresh,
+    /// and lets go of the idle ones.
+    pub fn set_page_lock(&self, page_lock: Arc<dyn PageLock>) {
+        let previous = self.0.page_lock.lock().replace(page_lock);
+        self.trim(0);
+        drop(previous);
     }
 
     /// Lends `len` zeroed bytes, aligned to a page. It never waits for other buffers to return.
@@ -152,7 +160,8 @@ impl Pool {
         // Only a hint: huge pages make the first touch, and locking, several times faster.
         #[cfg(target_os = "linux")]
         let _ = pages.advise(memmap2::Advice::HugePage);
-        let locked_by = self.0.page_lock.clone().filter(|page_lock| {
+        let page_lock = self.0.page_lock.lock().clone();
+        let locked_by = page_lock.filter(|page_lock| {
             let warn = |cause: &_| {
                 let warning = || tracing::warn!(%cause, "cannot pin host memory; uploads will be slower");
                 self.0.refusal_warning.call_once(warning);

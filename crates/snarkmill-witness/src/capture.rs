@@ -1,5 +1,7 @@
 //! The constraint system that keeps values and skips constraints.
 
+use std::io;
+
 use bellpepper_core::{ConstraintSystem, LinearCombination, SynthesisError, Variable};
 use blstrs::Scalar;
 
@@ -38,6 +40,9 @@ impl ConstraintSystem<Scalar> for Capture {
     where
         F: FnOnce() -> Result<Scalar, SynthesisError>,
     {
+        if self.aux.is_cancelled() {
+            return Err(io::Error::from(io::ErrorKind::Interrupted).into());
+        }
         self.aux.push(value()?);
         Ok(self.counts.allocate_aux())
     }

@@ -1,5 +1,8 @@
 //! Builds a packed vector by appending.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use blstrs::Scalar;
 use ff::Field;
 use rayon::prelude::*;
@@ -22,6 +25,7 @@ pub struct PackedWriter {
     capacity: PackedSize,
     pool: Option<Pool>,
     failure: Option<WitnessError>,
+    cancelled: Option<Arc<AtomicBool>>,
 }
 
 impl PackedWriter {
@@ -40,6 +44,18 @@ impl PackedWriter {
             pool: Some(pool.clone()),
             ..Self::default()
         })
+    }
+
+    /// Lets another thread say, by setting `flag`, that nobody wants the values any more.
+    pub fn cancelled_by(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.cancelled = Some(flag);
+        self
+    }
+
+    /// Whether the work should stop. A [`Capture`](crate::Capture) asks at each variable.
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
     }
 
     /// How much has been appended.

@@ -1,0 +1,136 @@
+//! Hands ready parts to devices.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use crate::health::Call;
+use crate::state::{Flight, Held, PartId, Phase, Shared, State, Worker};
+use crate::work::guarded;
+use crate::{Failure, Health, Options, Priority, Stopped, Work};
+
+/// How long an idle device waits for a batch to fill.
+const BATCH_PATIENCE: Duration = Duration::from_millis(500);
+
+impl<W: Work> State<W> {
+    pub(crate) fn assign(&mut self, shared: &Arc<Shared<W>>) {
+        let ready: Vec<PartId> = self.parts.iter().filter(|(_, part)| part.is_ready()).map(|(&id, _)| id).collect();
+        for id in ready {
+            // An earlier batch may have taken it, or its job may have failed.
+            let Some(part) = self.parts.get_mut(&id).filter(|part| part.is_ready()) else { continue };
+            let mut hopes = self.devices.iter().enumerate().filter(|(_, seat)| seat.health() != Health::Failed);
+            if hopes.all(|(index, _)| part.history.unfit.contains(&index))
+                && let Some(refusal) = part.history.refusal.take()
+            {
+                self.fail(id.job, refusal);
+            } else if let Some(device) = self.device_for(id, &shared.options) {
+                // While a batch fills, lesser work must not take its worker.
+                let Some(batch) = self.batch_for(id, device) else { return };
+                self.compute(device, &batch, shared);
+            }
+        }
+        self.warm(shared);
+    }
+
+    fn device_for(&self, id: PartId, options: &Options) -> Option<usize> {
+        let Flight { group, history, .. } = &self.parts[&id];
+        let is_critical = id.job.is_critical();
+        let seats = || self.devices.iter().enumerate();
+        let able = || seats().filter(|(index, seat)| seat.crew.is_some() && !history.unfit.contains(index));
+        let failures = |device: usize| history.failed_on.iter().filter(|&&failed| failed == device).count();
+        let fewest_failures = able().map(|(index, _)| failures(index)).min()?;
+        // Enough devices are being warmed for the group: loading it into one more gains nothing.
+        let awaits_warming = !is_critical && seats().any(|(_, seat)| seat.is_warming(*group));
+        able()
+            .filter(|(index, seat)| failures(*index) == fewest_failures && seat.has_free_worker(is_critical, options))
+            .filter(|(_, seat)| !awaits_warming || (seat.group == Some(*group) && !seat.is_warming(*group)))
+            .min_by_key(|(_, seat)| (seat.calls.len(), seat.group != Some(*group)))
+            .map(|(index, _)| index)
+    }
+
+    /// The parts that go with `first`, or `None` if it is worth waiting for more.
+    fn batch_for(&self, first: PartId, device: usize) -> Option<Vec<PartId>> {
+        let (part, seat, priority) = (&self.parts[&first], &self.devices[device], first.job.priority());
+        // A long batch would keep a job with a deadline waiting.
+        let makes_way = priority < Priority::High && self.jobs.keys().any(|id| id.priority() == Priority::High);
+        if part.history.alone || priority == Priority::Critical || makes_way {
+            return Some(vec![first]);
+        }
+        let wanted = self.jobs[&first.job].work.batch(&seat.crew.as_ref()?.device).max(1);
+        let peers = || {
+            let peers = self.parts.range(first..).take_while(|(id, _)| id.job.priority() == priority);
+            peers.filter(|(_, peer)| peer.group == part.group && !peer.history.alone)
+        };
+        let batch: Vec<PartId> = peers().filter(|(_, peer)| peer.is_ready()).map(|(&id, _)| id).take(wanted).collect();
+        let can_wait = seat.calls.iter().any(|call| !call.is_critical)
+            || matches!(part.phase, Phase::Ready { since } if since.elapsed() < BATCH_PATIENCE);
+        let will_grow = batch.len() < wanted && peers().any(|(_, peer)| peer.phase == Phase::Staging);
+        (!(can_wait && will_grow)).then_some(batch)
+    }
+
+    fn compute(&mut self, device: usize, batch: &[PartId], shared: &Arc<Shared<W>>) {
+        let mut parts = Vec::new();
+        for id in batch {
+            if let Some(part) = self.parts.get_mut(id) {
+                part.phase = Phase::Computing;
+                parts.extend(part.held.clone().map(|held| (*id, held)));
+            }
+        }
+        let held: Vec<Arc<Held<W>>> = parts.iter().map(|(_, held)| held.clone()).collect();
+        let (group, is_critical) = (self.parts[&batch[0]].group, batch[0].job.is_critical());
+        let call = Call { serial: self.next_serial(), is_critical, group, since: Instant::now(), parts };
+        self.call(device, call, shared, move |device| {
+            let parts: Vec<_> = held.iter().map(|held| held.part()).collect();
+            let computed = W::compute(device, &parts)?;
+            assert_eq!(computed.len(), parts.len(), "compute must give one answer for each part");
+            Ok(computed)
+        });
+    }
+
+    /// Lets idle devices load what the first job in line needs, but no more of them than it can use.
+    fn warm(&mut self, shared: &Arc<Shared<W>>) {
+        let Some((_, job)) = self.jobs.iter().find(|(id, _)| !id.is_critical()).filter(|(_, job)| job.admitted > 0)
+        else {
+            return;
+        };
+        let (work, group, parts_left) = (job.work.clone(), job.group, job.parts - job.done.load(Ordering::Relaxed));
+        for device in 0..self.devices.len() {
+            let warmed = self.devices.iter().filter(|seat| seat.group == Some(group)).count();
+            let seat = &self.devices[device];
+            if warmed < parts_left && seat.crew.is_some() && seat.calls.is_empty() && seat.group != Some(group) {
+                let (serial, since, work) = (self.next_serial(), Instant::now(), work.clone());
+                let call = Call { serial, is_critical: false, group, since, parts: Vec::new() };
+                self.call(device, call, shared, move |device| {
+                    work.warm(device);
+                    Ok(Vec::new())
+                });
+            }
+        }
+    }
+
+    fn call(
+        &mut self,
+        device: usize,
+        call: Call<W>,
+        shared: &Arc<Shared<W>>,
+        code: impl FnOnce(&W::Device) -> Result<Vec<W::Computed>, Failure<W::Error>> + Send + 'static,
+    ) {
+        let seat = &mut self.devices[device];
+        let Some(crew) = &seat.crew else { return };
+        let (worker, serial, shared) = (Worker { device, generation: seat.generation }, call.serial, shared.clone());
+        crew.send(call.is_critical, move |device| {
+            let answer = guarded(|| code(device)).unwrap_or_else(|panic: Stopped| Err(Failure::Job(panic.into())));
+            shared.update(|state| state.computed(worker, serial, answer, &shared));
+        });
+        if !call.is_critical {
+            seat.group = Some(call.group);
+        }
+        seat.calls.push(call);
+    }
+}
+
+impl<W: Work> Flight<W> {
+    fn is_ready(&self) -> bool {
+        matches!(self.phase, Phase::Ready { .. })
+    }
+}

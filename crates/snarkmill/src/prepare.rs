@@ -1,0 +1,76 @@
+//! Derives a prepared key, and keeps it only once it has given a valid proof.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use snarkmill_backend::{CircuitKey, Progress};
+use snarkmill_key::{Binding, Destination, Origin, PreparedKey};
+
+use crate::loaded::Loaded;
+use crate::registry::Slot;
+use crate::{CircuitRef, Error, Job, Prover, Stopped};
+
+impl Prover {
+    /// Derives the prepared key of `check`'s circuit on the first healthy device, and returns its
+    /// path in the cache. Later jobs, in any process, use it and need four transforms, not six.
+    ///
+    /// It blocks, for minutes on a large circuit. The file is kept only if `check` proves with it.
+    pub fn prepare(&self, check: Job, progress: Progress<'_>) -> Result<PathBuf, Error> {
+        let registered = match &check.circuit {
+            CircuitRef::Registered(id) => self.registry.slot(id)?,
+            CircuitRef::OneOff(spec) => Slot::new(spec.clone()),
+        };
+        let _span = tracing::info_span!("prepare", circuit = registered.spec.id).entered();
+        self.registry.config.cache_dir.as_ref().ok_or(Error::NoCache)?;
+        if check.source.count() == 0 {
+            return Err(Error::in_partition(0, "a prepared key cannot be checked by a job with no partitions"));
+        }
+        // A slot of its own, so that no other job sees the key before it is checked.
+        let slot = Slot::new(registered.spec.clone());
+        slot.shuns_prepared.store(true, Relaxed);
+        let no_matrices = || Error::NoMatrices(slot.spec.id.clone());
+        let (plain, first) = self.registry.load(&slot, Some(&check.source))?.ok_or_else(no_matrices)?;
+        let binding = plain.key.binding().ok_or_else(no_matrices)?;
+        let path = self.prepared_path(&binding)?;
+        let unchecked = Unchecked(path.with_extension("unchecked"));
+
+        let existing = self.registry.on_own_threads(|| PreparedKey::open(&path, binding))?.ok();
+        let is_new = existing.is_none();
+        let prepared = existing.map_or_else(|| self.derive(&plain.key, binding, &unchecked.0, progress), Ok)?;
+        let key = plain.key.with_prepared(Arc::new(prepared))?;
+        slot.replace(Arc::new(Loaded::new(key, plain.is_unproven.load(Relaxed), &self.registry.memory)));
+        self.submit_to(Ok(slot), check, first).wait()?;
+
+        if is_new {
+            fs::rename(&unchecked.0, &path).map_err(|error| Origin::File(path.clone()).blame(error))?;
+        }
+        registered.shuns_prepared.store(false, Relaxed);
+        registered.unload();
+        Ok(path)
+    }
+
+    fn derive(
+        &self,
+        key: &CircuitKey,
+        binding: Binding,
+        to: &Path,
+        progress: Progress<'_>,
+    ) -> Result<PreparedKey, Error> {
+        let device = self.devices().into_iter().next().ok_or(Stopped::NoDevice("all are in quarantine".into()))?;
+        let fill = |g: &mut [u8], l: &mut [u8]| {
+            device.backend.prepare(key, g, l, progress).map_err(|error| Error::on_device(error, key, &device.name))
+        };
+        self.registry.on_own_threads(|| PreparedKey::create(Destination::File(to), binding, fill))?
+    }
+}
+
+/// Removes the file, unless it has been given its real name.
+struct Unchecked(PathBuf);
+
+impl Drop for Unchecked {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}

@@ -1,7 +1,6 @@
 //! A proving key in bellperson's `.params` format.
 
 use std::fmt;
-use std::io;
 use std::path::Path;
 
 use bellperson::groth16::{Parameters, VerifyingKey};
@@ -61,9 +60,6 @@ impl Key {
         fill: impl FnOnce(SectionsMut<'_>) -> Result<VerifyingKey<Bls12>, E>,
     ) -> Result<Self, E> {
         let origin = destination.origin();
-        if origin.path().is_some_and(|path| path.symlink_metadata().is_ok()) {
-            return Err(origin.blame(io::Error::new(io::ErrorKind::AlreadyExists, "the file already exists")).into());
-        }
         let bytes = destination.fill(lengths.file_len(), IfExists::Refuse, |bytes| {
             let (head, rest) = bytes.split_at_mut(lengths.verifying_key_len());
             let verifying_key = fill(lengths.frame(rest))?;

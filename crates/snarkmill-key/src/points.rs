@@ -93,11 +93,17 @@ impl<'a, P: KeyPoint> Points<'a, P> {
         Self { runs, point: PhantomData }
     }
 
+    /// The bytes of one point.
+    #[inline]
+    pub fn encoded(&self, index: usize) -> &'a [u8] {
+        let ([first, second], start) = (self.runs, index * P::ENCODED_LEN);
+        &start.checked_sub(first.len()).map_or_else(|| &first[start..], |start| &second[start..])[..P::ENCODED_LEN]
+    }
+
     /// Decodes one point, or returns `None` if it is not on the curve.
     #[inline]
     pub fn get(&self, index: usize) -> Option<P> {
-        let [first, second] = self.slice(index..index + 1).runs;
-        P::decode(if first.is_empty() { second } else { first })
+        P::decode(self.encoded(index))
     }
 
     /// The first point that is off the curve or that `accept` refuses, sought on the current rayon pool.

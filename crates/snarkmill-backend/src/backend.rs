@@ -39,7 +39,16 @@ pub trait Backend: Send + Sync {
     /// Computes each task's sums, in order. It keeps no reference to a task after it returns.
     fn prove(&self, key: &Arc<CircuitKey>, usage: KeyUse, tasks: &[Task<'_>])
     -> Result<Vec<PartialSums>, BackendError>;
+
+    /// Derives the encoded points of a [`PreparedKey`](snarkmill_key::PreparedKey) from a plain key
+    /// and its compiled circuit: `g` for each row, and `l` for each variable in a witness's order.
+    fn prepare(&self, _key: &CircuitKey, _g: &mut [u8], _l: &mut [u8], _: Progress<'_>) -> Result<(), BackendError> {
+        Err(BackendError::Device(format!("{} cannot prepare keys", self.info().name)))
+    }
 }
+
+/// Told, from any thread, how much of a long job is done and how much there is in all.
+pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
 
 /// Which way a transform goes. The root of unity is bellperson's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

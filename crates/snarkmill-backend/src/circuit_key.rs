@@ -8,6 +8,7 @@ use blstrs::{G1Affine, G2Affine};
 use snarkmill_key::{Binding, Key, KeyError, KeyPoint, KeyProblem, Lengths, Points, PreparedKey, Section};
 use snarkmill_pce::{CompiledCircuit, Density, Dimensions};
 
+use crate::prepare::cannot_be_prepared;
 use crate::{BackendError, Task};
 
 /// Tells one [`CircuitKey`] from every other in the process.
@@ -170,6 +171,16 @@ impl CircuitKey {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The matrices to prepare this key for. Fails unless the key is plain and `g` and `l` are the
+    /// sizes that [`Backend::prepare`](crate::Backend::prepare) fills.
+    pub fn check_preparation(&self, g: &[u8], l: &[u8]) -> Result<&CompiledCircuit, BackendError> {
+        let Dimensions { rows, variables, .. } = self.dimensions();
+        if [g.len(), l.len()] != [*rows, variables.total()].map(|points| points * G1Affine::ENCODED_LEN) {
+            return Err(BackendError::BadInput("a prepared key has a point for each row and each variable".into()));
+        }
+        self.circuit().filter(|_| self.prepared.is_none()).ok_or_else(cannot_be_prepared)
     }
 
     /// The error for a [`BackendError::BadKeyPoint`]: it names the

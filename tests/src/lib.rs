@@ -1,1 +1,5 @@
 //! Circuits and helpers for the tests that span several crates.
+
+pub mod backends;
+pub mod circuits;
+pub mod conformance;

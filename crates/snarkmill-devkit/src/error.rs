@@ -18,6 +18,18 @@ pub enum DevkitError {
         /// How many it takes.
         most: usize,
     },
+    /// Other software looks for production keys in that directory.
+    #[error("{0:?} is where Filecoin software looks for production keys: put development keys somewhere else")]
+    DefaultDirectory(PathBuf),
+    /// The directory holds this production key.
+    #[error("{0:?} is a production key: put development keys in another directory")]
+    ProductionKey(PathBuf),
+    /// The file is already there.
+    #[error("{0:?} already exists, and a key is never replaced")]
+    Exists(PathBuf),
+    /// The key could not be computed or stored.
+    #[error(transparent)]
+    Setup(#[from] snarkmill_setup::SetupError),
     /// A file cannot be read or written.
     #[error("{path:?}: {cause}")]
     File {

@@ -1,3 +1,4 @@
 //! Samples and development keys, held against upstream's code.
 
 mod samples;
+mod setup;

@@ -19,3 +19,6 @@ mod vectors;
 pub use backend::CpuBackend;
 pub use ntt::ntt;
 pub use sums::{msm_g1, msm_g2, query_sum_g2};
+
+#[cfg(test)]
+mod tests;

@@ -38,9 +38,42 @@ impl Precedence {
     }
 
     pub(crate) fn give_way(&self) {
+        self.give_way_for(LONGEST_PAUSE);
+    }
+
+    fn give_way_for(&self, longest: Duration) {
         let is_held = || self.urgent.load(Ordering::Relaxed) > 0;
         if is_held() {
-            self.ended.wait_while_for(&mut self.lock.lock(), |()| is_held(), LONGEST_PAUSE);
+            self.ended.wait_while_for(&mut self.lock.lock(), |()| is_held(), longest);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn ordinary_work_is_held_until_urgent_work_ends() {
+        let precedence = Precedence::default();
+        let (report, events) = mpsc::channel();
+        thread::scope(|scope| {
+            precedence.overtake(|| {
+                scope.spawn(|| {
+                    precedence.give_way_for(Duration::from_secs(600));
+                    report.send("ordinary").unwrap();
+                });
+                // Waking the thread early shows that it waits, and must not let it go on.
+                while precedence.ended.notify_all() == 0 {
+                    assert!(events.try_recv().is_err());
+                    thread::yield_now();
+                }
+                report.send("urgent").unwrap();
+            });
+        });
+        assert_eq!(Vec::from_iter(events.try_iter()), ["urgent", "ordinary"]);
     }
 }

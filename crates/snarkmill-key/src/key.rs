@@ -140,7 +140,7 @@ impl Key {
     /// Checks, on the current rayon pool, that every point is in the subgroup and not at infinity.
     pub fn check_points(&self) -> Result<(), KeyError> {
         self.check_on_curve()?;
-        if let Some(index) = self.verifying_key.ic.par_iter().position_first(|point| !point.is_in_subgroup()) {
+        if let Some(index) = self.verifying_key.ic.par_iter().position_first(|point| !is_generator(point)) {
             return Err(self.origin.blame(bad_input_point(index)));
         }
         self.find_bad_point(is_generator, is_generator)

@@ -75,6 +75,11 @@ impl Packed {
         self.size.len == 0
     }
 
+    /// Whether the values lie in page-locked memory, which a device can read directly.
+    pub fn is_pinned(&self) -> bool {
+        self.is_one.is_pinned() && self.is_wide.is_pinned() && self.ranks.is_pinned() && self.wide.is_pinned()
+    }
+
     /// The plane that marks the ones.
     #[inline]
     pub fn is_one(&self) -> &[u64] {

@@ -32,6 +32,10 @@ impl<T: Pod> Storage<T> {
         Ok(())
     }
 
+    pub(crate) fn is_pinned(&self) -> bool {
+        matches!(self, Self::Pooled(buffer) if buffer.is_pinned())
+    }
+
     #[inline]
     pub(crate) fn all(&self) -> &[T] {
         match self {

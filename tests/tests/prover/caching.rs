@@ -1,0 +1,116 @@
+//! Compiled circuits and prepared keys, across provers that share a cache.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use bellperson::{Circuit, ConstraintSystem, SynthesisError};
+use blstrs::Scalar;
+use snarkmill::pce::CompiledCircuit;
+use snarkmill::{CircuitSpec, Config, Error, Fault, Job, Priority, Prover};
+use snarkmill_setup::{Destination, Setup};
+use snarkmill_tests::backends::cpu;
+
+use crate::fixtures::{Hardware, SMALL, failure, fixed, on_both, prover};
+use crate::rig::{self, Answer, Rig};
+
+on_both!(a_prepared_key_is_used_once_it_exists_and_changes_no_byte);
+
+fn files(directory: &Path, extension: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.to_string_lossy().ends_with(extension)).collect()
+}
+
+fn damage(path: &Path) {
+    let mut bytes = fs::read(path).unwrap();
+    *bytes.last_mut().unwrap() ^= 1;
+    fs::remove_file(path).unwrap();
+    fs::write(path, bytes).unwrap();
+}
+
+#[test]
+fn a_circuit_is_recorded_once_and_again_when_its_file_is_damaged() {
+    for is_frozen in [false, true] {
+        let (cache, recordings) = (tempfile::tempdir().unwrap(), Arc::new(AtomicUsize::new(0)));
+        let recordings_after_a_run = || {
+            let recorded = recordings.clone();
+            let spec = CircuitSpec::new(SMALL.id, SMALL.key.clone())
+                .shape(move || SMALL.partition(recorded.fetch_add(1, SeqCst)));
+            let prover =
+                Prover::new(Config { cache_dir: Some(cache.path().into()), ..Hardware::Cpu.config() }).unwrap();
+            prover.register(if is_frozen { spec.frozen() } else { spec });
+            prover.preload(SMALL.id, Priority::Normal).unwrap();
+            assert!(!is_frozen || files(cache.path(), ".pce").len() == 1);
+            SMALL.assert_proves(prover.submit(SMALL.job(1)), 1);
+            recordings.load(SeqCst)
+        };
+        assert_eq!([recordings_after_a_run(), recordings_after_a_run()], [1, 1]);
+        damage(&files(cache.path(), ".pce")[0]);
+        assert_eq!([recordings_after_a_run(), recordings_after_a_run()], [2, 2]);
+    }
+}
+
+fn a_prepared_key_is_used_once_it_exists_and_changes_no_byte(hardware: &Hardware) {
+    let cache = tempfile::tempdir().unwrap();
+    let config = Config { cache_dir: Some(cache.path().into()), ..hardware.config() };
+    let uses_prepared = |prover: &Prover| {
+        SMALL.assert_proves(prover.submit(SMALL.job(2)), 2);
+        prover.status().keys[0].is_prepared
+    };
+    let first = prover(config.clone());
+    assert!(!uses_prepared(&first));
+    let path = first.prepare(SMALL.job(1), &|_, _| ()).unwrap();
+    assert!(uses_prepared(&first) && uses_prepared(&prover(config.clone())));
+    assert!(!uses_prepared(&prover(Config { pce: false, ..config.clone() })));
+
+    damage(&path);
+    assert!(!uses_prepared(&prover(config.clone())));
+    assert_eq!(first.prepare(SMALL.job(1), &|_, _| ()).unwrap(), path);
+    assert!(uses_prepared(&prover(config)) && files(cache.path(), ".unchecked").is_empty());
+}
+
+#[test]
+fn a_prepared_key_that_gives_no_valid_proof_is_not_kept() {
+    let cache = tempfile::tempdir().unwrap();
+    let rig = Rig::new(|call| if call.tasks.is_empty() { Answer::Wrong(1) } else { Answer::Right });
+    let prover = prover(Config { cache_dir: Some(cache.path().into()), ..rig::config(&[&rig]) });
+    assert_eq!(prover.prepare(SMALL.job(1), &|_, _| ()).unwrap_err().fault(), Fault::Key);
+    assert_eq!(files(cache.path(), ""), [] as [PathBuf; 0]);
+    SMALL.assert_proves(prover.submit(SMALL.job(1)), 1);
+}
+
+#[test]
+fn preparing_needs_a_cache() {
+    assert!(matches!(prover(Hardware::Cpu.config()).prepare(SMALL.job(1), &|_, _| ()), Err(Error::NoCache)));
+}
+
+/// `x · x = factor · y`: every factor gives the same counts and densities.
+struct Square {
+    factor: u64,
+}
+
+impl Circuit<Scalar> for Square {
+    fn synthesize<CS: ConstraintSystem<Scalar>>(self, cs: &mut CS) -> Result<(), SynthesisError> {
+        let x = cs.alloc(|| "x", || Ok(6.into()))?;
+        let y = cs.alloc_input(|| "y", || Ok((36 / self.factor).into()))?;
+        cs.enforce(|| "square", |a| a + x, |b| b + x, |c| c + (self.factor.into(), y));
+        Ok(())
+    }
+}
+
+#[test]
+fn a_stray_circuit_of_the_same_size_poisons_neither_memory_nor_the_cache() {
+    let cache = tempfile::tempdir().unwrap();
+    let right = CompiledCircuit::record(Square { factor: 2 }).unwrap();
+    let key = Setup::new(&right, 0).key(cpu(), Destination::Memory, &|_, _| ());
+    let prover = prover(Config { cache_dir: Some(cache.path().into()), ..Hardware::Cpu.config() });
+    prover.register(CircuitSpec::new("square", key.unwrap()));
+    let submit = |factor| prover.submit(fixed(Job::from_circuits("square", [Square { factor }])));
+
+    assert!(matches!(failure(submit(3)), Error::KeyMismatch { .. }));
+    assert!(files(cache.path(), ".pce").is_empty());
+    submit(2).wait().unwrap();
+    assert_eq!(files(cache.path(), ".pce").len(), 1);
+    assert!(matches!(failure(submit(3)), Error::Unsatisfied { partition: 0, constraint: 0 }));
+}

@@ -1,7 +1,6 @@
 //! A PoRep's payload: the output of sealing's commit phase 1, as JSON.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use blstrs::Scalar;
 use ff::Field;
@@ -76,12 +75,28 @@ fn unreadable(cause: serde_json::Error) -> String {
 /// Each partition's challenges, not yet parsed.
 type Partitions<'a> = Short<Short<&'a RawValue, 64>, 256>;
 
+/// Upstream's `VanillaSealProof`. A variant names the first version, whatever the proof's.
+#[derive(Deserialize)]
+#[serde(bound = "'de: 'a")]
+enum BySize<'a> {
+    #[serde(rename = "StackedDrg2KiBV1")]
+    KiB2(Partitions<'a>),
+    #[serde(rename = "StackedDrg8MiBV1")]
+    MiB8(Partitions<'a>),
+    #[serde(rename = "StackedDrg512MiBV1")]
+    MiB512(Partitions<'a>),
+    #[serde(rename = "StackedDrg32GiBV1")]
+    GiB32(Partitions<'a>),
+    #[serde(rename = "StackedDrg64GiBV1")]
+    GiB64(Partitions<'a>),
+}
+
 /// Upstream's `SealCommitPhase1Output`.
 #[derive(Deserialize)]
 pub(crate) struct Output<'a> {
     pub(crate) registered_proof: RegisteredSealProof,
     #[serde(borrow)]
-    vanilla_proofs: BTreeMap<String, Partitions<'a>>,
+    vanilla_proofs: BySize<'a>,
     pub(crate) comm_r: Node,
     pub(crate) comm_d: Node,
     pub(crate) replica_id: Node,
@@ -104,11 +119,13 @@ impl<'a> Output<'a> {
     }
 
     pub(crate) fn partitions(&self, size: SectorSize) -> Result<&[Short<&'a RawValue, 64>], String> {
-        // The key names the first version, whatever the proof's.
-        let key = format!("{:?}", SEAL_PROOFS[size as usize]);
-        match self.vanilla_proofs.get(&key) {
-            Some(partitions) if self.vanilla_proofs.len() == 1 => Ok(&partitions.0),
-            _ => Err(format!("the C1 output's vanilla_proofs must have the one key {key}")),
+        match (&self.vanilla_proofs, size) {
+            (BySize::KiB2(partitions), SectorSize::KiB2)
+            | (BySize::MiB8(partitions), SectorSize::MiB8)
+            | (BySize::MiB512(partitions), SectorSize::MiB512)
+            | (BySize::GiB32(partitions), SectorSize::GiB32)
+            | (BySize::GiB64(partitions), SectorSize::GiB64) => Ok(&partitions.0),
+            _ => Err("the C1 output's vanilla_proofs are for another sector size than its registered_proof".into()),
         }
     }
 }

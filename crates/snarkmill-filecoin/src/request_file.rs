@@ -1,14 +1,16 @@
 //! Requests as files: proto3 JSON, what `lotus-bench` saves, or a bare C1 output.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::fs::File;
-use std::io::{self, BufWriter, Read};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rayon::prelude::*;
-use serde::Deserialize;
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use snarkmill_store::{IfExists, write_atomically};
@@ -21,6 +23,7 @@ use crate::{Error, Priority, ProofKind, Request, c1};
 const MAX_FILE_LEN: u64 = 2 << 30;
 /// Above the 2,349 sectors of a full WindowPoSt, so that a few too many get the clearer error.
 const MAX_ITEMS: usize = 1 << 16;
+const MAX_FIELDS: usize = 64;
 const LOTUS_BENCH_MINER: u64 = 1000;
 
 const KINDS: [&str; 5] =
@@ -59,8 +62,8 @@ impl Request {
             }
             let mut file = BufWriter::new(file);
             serde_json::to_writer_pretty(&mut file, &self.to_json())?;
-            io::Write::write_all(&mut file, b"\n")?;
-            io::Write::flush(&mut file)
+            file.write_all(b"\n")?;
+            file.flush()
         });
         written.map_err(|cause| Error::File { path: path.into(), cause: cause.to_string() })
     }
@@ -112,12 +115,12 @@ fn parse(json: &[u8], identity: &SectorIdentity) -> Result<Request, String> {
     require!(!json.starts_with(b"\xff\xfe") && !json.starts_with(b"\xfe\xff"), "it is UTF-16: save it as UTF-8");
     let json = wire::without_bom(json);
     require!(!json.trim_ascii().is_empty(), "it is empty");
-    let fields: BTreeMap<String, &RawValue> =
-        serde_json::from_slice(json).map_err(|cause| format!("it is not a JSON object: {}", one_line(cause)))?;
+    let Fields(fields) =
+        serde_json::from_slice(json).map_err(|cause| format!("it is not a request: {}", one_line(cause)))?;
     if fields.contains_key("Phase1Out") || fields.contains_key("replica_id") {
         return from_c1(json, identity);
     }
-    let mut request = Proto3(fields).into_request()?;
+    let mut request = Fields(fields).into_request()?;
     request.miner_id = identity.miner_id.unwrap_or(request.miner_id);
     request.sector_number = identity.sector_number.unwrap_or(request.sector_number);
     Ok(request)
@@ -148,16 +151,44 @@ fn from_c1(json: &[u8], identity: &SectorIdentity) -> Result<Request, String> {
 }
 
 /// A message's fields, by the names that the file gives them.
-struct Proto3<'a>(BTreeMap<String, &'a RawValue>);
+#[derive(Default)]
+struct Fields<'a>(BTreeMap<String, &'a RawValue>);
 
-impl<'a> Proto3<'a> {
+impl<'a> Deserialize<'a> for Fields<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'a> Visitor<'a> for Fields<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut object: A) -> Result<Self, A::Error> {
+        while let Some((name, value)) = object.next_entry::<String, _>()? {
+            if self.0.contains_key(&name) {
+                return Err(de::Error::custom(format_args!("it has {name:?} twice")));
+            }
+            if self.0.len() == MAX_FIELDS {
+                return Err(de::Error::custom("it has too many keys"));
+            }
+            self.0.insert(name, value);
+        }
+        Ok(self)
+    }
+}
+
+impl<'a> Fields<'a> {
     fn into_request(mut self) -> Result<Request, String> {
         let kind = self.variant("proof_kind", &KINDS)?;
         let items: Option<Short<Base64<'_>, MAX_ITEMS>> = self.take("vanilla_proofs")?;
         let items = items.map_or(Vec::new(), |items| items.0).into_par_iter().map(|item| item.decode("vanilla_proofs"));
         let request = Request {
             request_id: self.take("request_id")?.unwrap_or_default(),
-            proof_kind: ProofKind::try_from(kind).map_err(|_| "it is not a proof request: it has no proof_kind")?,
+            proof_kind: ProofKind::try_from(kind).map_err(|_| "it is not a request: it has no proof_kind")?,
             sector_size: self.integer("sector_size")?,
             registered_proof: self.integer("registered_proof")?,
             priority: Priority::from_number(self.variant("priority", &PRIORITIES)?).ok().flatten(),

@@ -85,7 +85,8 @@ fn a_bad_file_is_named_with_its_cause() {
     for (contents, cause) in [
         (&b" \r\n"[..], "it is empty"),
         (b"\xff\xfe{\0}\0", "it is UTF-16"),
-        (b"[1]", "it is not a JSON object"),
+        (b"[1]", "expected a JSON object"),
+        (br#"{"minerId": 1, "minerId": 2}"#, "\"minerId\" twice"),
         (b"{\"proofKind\": 1", "EOF while parsing"),
         (b"{}", "it has no proof_kind"),
         (br#"{"proofKind": "SEAL"}"#, "proof_kind is \"SEAL\", not one of POREP_SEAL_COMMIT"),

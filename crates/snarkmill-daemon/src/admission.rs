@@ -106,6 +106,10 @@ impl Admission {
         self.state.lock().refused
     }
 
+    pub(crate) fn count_refusal(&self) {
+        self.state.lock().refused += 1;
+    }
+
     /// Decides on a call from its first bytes, which are then put back.
     async fn inspect(self: &Arc<Self>, request: Request, nested: bool) -> Result<Request, Status> {
         let (mut parts, body) = request.into_parts();
@@ -119,7 +123,7 @@ impl Admission {
         if let Some(([_, length @ ..], message)) = start.split_first_chunk::<FRAMING>() {
             let length = ByteSize(u32::from_be_bytes(*length).into());
             if length > self.max_message {
-                self.state.lock().refused += 1;
+                self.count_refusal();
                 let (length, limit) = (length.as_u64(), self.max_message.as_u64());
                 let message = format!("the message has {length} bytes, and server.max_message is {limit}");
                 return Err(Status::resource_exhausted(message));

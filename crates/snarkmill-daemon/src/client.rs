@@ -14,7 +14,8 @@ use crate::proto::proving_engine_client::ProvingEngineClient;
 use crate::proto::{DescribeRequest, ProveRequest};
 use crate::{Address, Status};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// For all but proofs.
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Why a call to a daemon gave no answer.
 #[derive(Debug, thiserror::Error)]
@@ -57,7 +58,7 @@ impl Client {
         };
         let connect = || {
             let runtime = Builder::new_current_thread().enable_all().build()?;
-            let endpoint = Endpoint::from_shared(url).map_err(first_cause)?.connect_timeout(CONNECT_TIMEOUT);
+            let endpoint = Endpoint::from_shared(url).map_err(first_cause)?.connect_timeout(TIMEOUT);
             Ok(Self { channel: runtime.block_on(endpoint.connect()).map_err(first_cause)?, runtime })
         };
         connect().map_err(|cause| ClientError::Connect { address: address.clone(), cause })
@@ -88,7 +89,9 @@ impl Client {
 
     /// The daemon's jobs, devices and memory.
     pub fn status(&self) -> Result<Status, ClientError> {
-        let response = self.runtime.block_on(OperatorClient::new(self.channel.clone()).describe(DescribeRequest {}))?;
+        let mut request = tonic::Request::new(DescribeRequest {});
+        request.set_timeout(TIMEOUT);
+        let response = self.runtime.block_on(OperatorClient::new(self.channel.clone()).describe(request))?;
         Ok(serde_json::from_str(&response.get_ref().status_json)?)
     }
 }

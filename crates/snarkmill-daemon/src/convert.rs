@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use snarkmill_service::{Answer, Priority, ProofKind, Request, ServiceError};
 
+use crate::jobs::Ending;
 use crate::proto::await_proof_response::Status as Outcome;
 use crate::proto::{AwaitProofResponse, SubmitProofRequest};
 
@@ -64,14 +65,14 @@ impl From<Request> for SubmitProofRequest {
     }
 }
 
-pub(crate) fn response(job_id: &str, result: Result<Answer, ServiceError>, total: Duration) -> AwaitProofResponse {
+pub(crate) fn response(job_id: &str, result: Result<Answer, ServiceError>, total: Duration) -> Ending {
     let ended = |outcome: Outcome| AwaitProofResponse {
         job_id: job_id.into(),
         status: outcome.into(),
         total_ms: millis(total),
         ..Default::default()
     };
-    match result {
+    Ok(match result {
         Ok(Answer { proof, times }) => AwaitProofResponse {
             proof,
             queue_wait_ms: millis(times.queue),
@@ -80,9 +81,10 @@ pub(crate) fn response(job_id: &str, result: Result<Answer, ServiceError>, total
             gpu_compute_ms: millis(times.device),
             ..ended(Outcome::Completed)
         },
+        Err(full @ ServiceError::QueueFull(_)) => return Err(tonic::Status::resource_exhausted(full.to_string())),
         Err(ServiceError::Cancelled) => ended(Outcome::Cancelled),
         Err(error) => AwaitProofResponse { error_message: error.to_string(), ..ended(Outcome::Failed) },
-    }
+    })
 }
 
 pub(crate) fn millis(duration: Duration) -> u64 {

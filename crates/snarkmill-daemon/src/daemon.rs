@@ -97,6 +97,10 @@ impl Daemon {
         match &result {
             Ok(Answer { times, .. }) => tracing::info!(?total, ?times, "proved"),
             Err(ServiceError::Cancelled) => tracing::info!(?total, "cancelled"),
+            Err(reason @ ServiceError::QueueFull(_)) => {
+                self.admission.count_refusal();
+                tracing::warn!(%reason, "refused a request");
+            }
             // Quoted, because a parser's message can repeat the client's text.
             Err(error) => tracing::error!(?total, error = ?error.to_string(), "failed"),
         }

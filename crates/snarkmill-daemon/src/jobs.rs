@@ -17,6 +17,9 @@ const MAX_RESULTS: usize = 10_000;
 /// The most of a `request_id` that is kept for logs and status.
 const MAX_LABEL: usize = 200;
 
+/// How a job ended, or that the host budget had no room for it.
+pub(crate) type Ending = Result<AwaitProofResponse, tonic::Status>;
+
 pub(crate) struct Job {
     number: u64,
     pub(crate) id: String,
@@ -26,7 +29,7 @@ pub(crate) struct Job {
     pub(crate) received: Instant,
     pub(crate) tracker: Tracker,
     pub(crate) cancel: Notify,
-    pub(crate) response: SetOnce<AwaitProofResponse>,
+    pub(crate) response: SetOnce<Ending>,
 }
 
 pub(crate) struct Jobs {
@@ -71,7 +74,7 @@ impl Jobs {
     }
 
     /// Answers whoever waits for `job`, and with `keep`, whoever asks later.
-    pub(crate) fn finish(&self, job: &Arc<Job>, response: AwaitProofResponse, keep: bool) {
+    pub(crate) fn finish(&self, job: &Arc<Job>, response: Ending, keep: bool) {
         let mut table = self.table.lock();
         table.unfinished.remove(&job.number);
         if keep {

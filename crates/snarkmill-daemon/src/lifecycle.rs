@@ -74,14 +74,18 @@ async fn run(config: &Config) -> Result<(), ServeError> {
 
     let (starting, settings) = (daemon.clone(), config.clone());
     let mut warm_up = std::pin::pin!(blocking(move || warm_up(&starting, &settings)));
+    let mut is_warm = false;
     let mut ticks = tokio::time::interval(TICK);
     loop {
         let phase = *daemon.phase.read();
         tokio::select! {
             result = &mut grpc => return Ok(result?),
-            result = &mut warm_up, if phase == Phase::Starting => {
+            result = &mut warm_up, if !is_warm => {
                 result?;
-                enter(Phase::Ready, &daemon, &health).await;
+                is_warm = true;
+                if phase == Phase::Starting {
+                    enter(Phase::Ready, &daemon, &health).await;
+                }
             }
             () = async { tokio::select! { _ = terminate.recv() => (), _ = interrupt.recv() => () } } => {
                 if phase == Phase::Draining {

@@ -43,6 +43,7 @@ impl Metrics {
         let times = match result {
             Ok(answer) => &answer.times,
             Err(ServiceError::Cancelled) => return self.count(kind, "cancelled"),
+            Err(ServiceError::QueueFull(_)) => return,
             Err(_) => return self.count(kind, "failed"),
         };
         self.count(kind, "completed");

@@ -57,7 +57,7 @@ impl ProvingEngine for Rpc {
         let limit = if timeout_ms == 0 { Duration::MAX } else { Duration::from_millis(timeout_ms) };
         let timed_out =
             AwaitProofResponse { job_id, status: await_proof_response::Status::Timeout.into(), ..Default::default() };
-        Ok(tokio::time::timeout(limit, job.response.wait()).await.cloned().unwrap_or(timed_out).into())
+        Ok(tokio::time::timeout(limit, job.response.wait()).await.cloned().unwrap_or(Ok(timed_out))?.into())
     }
 
     async fn prove(&self, request: Request<ProveRequest>) -> Reply<ProveResponse> {
@@ -65,7 +65,7 @@ impl ProvingEngine for Rpc {
         let message = message.submit.ok_or_else(|| Status::invalid_argument("the request has no `submit`"))?;
         let (job, _) = self.0.submit(message, extensions.remove(), Collector::ThisCall).inspect_err(log_refusal)?;
         let job = CancelOnDrop(job);
-        Ok(ProveResponse { result: Some(job.0.response.wait().await.clone()) }.into())
+        Ok(ProveResponse { result: Some(job.0.response.wait().await.clone()?) }.into())
     }
 
     async fn cancel_proof(&self, request: Request<CancelProofRequest>) -> Reply<CancelProofResponse> {

@@ -16,6 +16,9 @@ pub enum ServiceError {
     /// The prover failed. Its [`fault`](snarkmill::Error::fault) says who can mend that.
     #[error(transparent)]
     Prover(snarkmill::Error),
+    /// The request does not fit the host budget's share for its kind, beside those before it.
+    #[error("{0}: try again when fewer are queued, or raise --memory")]
+    QueueFull(snarkmill::Error),
     /// The job was cancelled.
     #[error("the job was cancelled")]
     Cancelled,

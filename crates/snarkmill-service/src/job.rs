@@ -72,7 +72,8 @@ impl Service {
         let priority = engine_priority(priority_of(&header));
         // Shares go by kind, so that sealing at a high priority cannot crowd a WindowPoSt out.
         let share = engine_priority(header.circuit.kind.default_priority());
-        let _reservation = self.prover().reserve(request.payload_len() as u64, share)?;
+        let _reservation =
+            self.prover().reserve(request.payload_len() as u64, share).map_err(ServiceError::QueueFull)?;
         tracker.expect(header.partitions);
         self.load_early(header.circuit);
 

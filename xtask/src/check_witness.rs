@@ -5,10 +5,10 @@ use std::time::Instant;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use cpu_time::ProcessTime;
+use snarkmill::pinned::Pool;
+use snarkmill::witness::{PackedWriter, Witness};
 use snarkmill_devkit::{SampleOptions, sample};
 use snarkmill_filecoin::{CircuitId, Statement};
-use snarkmill_pinned::Pool;
-use snarkmill_witness::{PackedWriter, Witness};
 
 #[derive(Args)]
 pub(crate) struct CheckWitness {

@@ -1,0 +1,94 @@
+//! The benchmarks. Each result is printed as it is measured, and a failure stops only its own part.
+
+mod cpu;
+mod memory;
+mod peers;
+mod primitives;
+mod proofs;
+mod stages;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser, Subcommand};
+use snarkmill::pinned::Pool;
+use snarkmill_cuda::{CudaBackend, CudaDevice, DeviceOptions, Gpu, PinnedKeys};
+use snarkmill_service::LogOptions;
+
+use crate::report::Report;
+
+#[derive(Args)]
+pub(crate) struct Bench {
+    /// Without one: stages, cpu, and primitives if there is a GPU
+    #[command(subcommand)]
+    suite: Option<Suite>,
+    /// Where the results go
+    #[arg(long, value_name = "FILE", default_value = "target/bench.json", global = true)]
+    json: PathBuf,
+    #[command(flatten)]
+    log: LogOptions,
+}
+
+#[derive(Subcommand)]
+enum Suite {
+    /// Each stage on the CPU, with criterion. It needs cargo
+    Stages(stages::Stages),
+    /// Whole proofs of small circuits on the CPU, beside bellperson
+    Cpu(cpu::Cpu),
+    /// MSM and NTT on data that is already on the GPU, beside sppark
+    Primitives(primitives::Primitives),
+    /// A Filecoin circuit through the whole prover, beside supraseal-c2
+    Proofs(Box<proofs::Proofs>),
+}
+
+impl Bench {
+    pub(crate) fn run(self) -> Result<()> {
+        let trace = if let Some(Suite::Proofs(proofs)) = &self.suite { proofs.engine.trace.as_deref() } else { None };
+        let _log = self.log.start(trace)?;
+        let gpus = snarkmill_cuda::detect()?;
+        let mut report = Report::create(self.json, gpus.iter().map(|gpu| gpu.name.clone()).collect())?;
+        let suites = match self.suite {
+            Some(suite) => vec![suite],
+            None if gpus.is_empty() => vec![Suite::Stages(defaults()), Suite::Cpu(defaults())],
+            None => vec![Suite::Stages(defaults()), Suite::Cpu(defaults()), Suite::Primitives(defaults())],
+        };
+        for suite in suites {
+            match suite {
+                Suite::Stages(stages) => report.attempt("stages", |_| stages.run()),
+                Suite::Cpu(cpu) => report.attempt("cpu", |report| cpu.run(report)),
+                Suite::Primitives(primitives) => report.attempt("primitives", |report| primitives.run(report)),
+                Suite::Proofs(proofs) => report.attempt("proofs", |report| proofs.run(report)),
+            };
+        }
+        report.finish()
+    }
+}
+
+fn defaults<T: Parser>() -> T {
+    T::parse_from(["bench"])
+}
+
+fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
+    let start = Instant::now();
+    Ok((work()?, start.elapsed()))
+}
+
+/// The shortest time that `run` returns in `runs` tries.
+fn fastest(runs: u32, mut run: impl FnMut() -> Result<Duration>) -> Result<Duration> {
+    (1..runs).try_fold(run()?, |best, _| Ok(best.min(run()?)))
+}
+
+/// The one that the peers use too.
+fn first_gpu() -> Result<Gpu> {
+    snarkmill_cuda::detect()?.into_iter().next().context("there is no GPU")
+}
+
+/// A back end that streams from the file whatever does not fit.
+fn backend_on(device: CudaDevice) -> Result<CudaBackend> {
+    Ok(CudaBackend::new(device, PinnedKeys::new(Pool::new(0, None)))?)
+}
+
+fn open_first_gpu(options: &DeviceOptions) -> Result<CudaDevice> {
+    Ok(CudaDevice::open(&first_gpu()?, options)?)
+}

@@ -17,7 +17,7 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    /// Prepares `key`, whose points must be in their subgroups, as those of a `Key` are.
+    /// Prepares `key`, which is trusted.
     pub fn new(key: &VerifyingKey<Bls12>) -> Self {
         Self {
             alpha_beta: pair(&key.alpha_g1, &key.beta_g2.into()),

@@ -91,7 +91,7 @@ impl Pool {
     }
 
     /// Locks new buffers with `page_lock` from now on, as after a device has been opened afresh,
-    /// and lets go of the idle ones.
+    /// and lets go of the old ones as they fall idle.
     pub fn set_page_lock(&self, page_lock: Arc<dyn PageLock>) {
         let previous = self.0.page_lock.lock().replace(page_lock);
         self.trim(0);
@@ -149,10 +149,19 @@ impl Pool {
     }
 
     pub(crate) fn give_back(&self, region: Region) {
+        let len = region.pages.len() as u64;
+        // What an earlier lock holds may be of no use to the device that has replaced it.
+        let region = Some(region).filter(|region| region.locked_by.as_ref().is_none_or(|lock| self.is_current(lock)));
         let mut state = self.0.state.lock();
-        state.stats.lent -= region.pages.len() as u64;
-        state.stats.idle += region.pages.len() as u64;
-        state.idle.push(region);
+        state.stats.lent -= len;
+        if let Some(region) = region {
+            state.stats.idle += len;
+            state.idle.push(region);
+        }
+    }
+
+    fn is_current(&self, page_lock: &Arc<dyn PageLock>) -> bool {
+        self.0.page_lock.lock().as_ref().is_some_and(|current| Arc::ptr_eq(current, page_lock))
     }
 
     fn allocate(&self, size: usize) -> io::Result<Region> {

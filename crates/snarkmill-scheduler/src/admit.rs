@@ -1,5 +1,6 @@
 //! Opens jobs, and lets their parts into the pipeline as room and memory allow.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
@@ -21,6 +22,8 @@ const STAGING_BYTES: u64 = 4 << 30;
 /// It starts just wide enough to keep the devices busy, and widens while slow staging starves them.
 #[derive(Default)]
 pub(crate) struct Window {
+    /// Open jobs that have parts still to be admitted.
+    backlog: BTreeSet<JobId>,
     /// Each part holds a clone until its memory is free.
     places: Arc<()>,
     extra: usize,
@@ -36,49 +39,67 @@ impl Window {
 
 impl<W: Work> State<W> {
     pub(crate) fn admit(&mut self, shared: &Arc<Shared<W>>) {
-        let waiting = self.jobs.iter().filter(|(_, job)| job.admitted < job.parts.max(1));
-        let waiting: Vec<JobId> = waiting.map(|(&id, _)| id).collect();
-        let mut has_backlog = [false; 4];
+        for group in self.unopened.keys().copied().collect::<Vec<_>>() {
+            self.open_group(group, shared);
+        }
         let mut is_short_of_memory = false;
-        for id in waiting {
-            let job = &self.jobs[&id];
-            let Some(needs) = job.work.needs() else {
-                self.open(id, shared);
-                continue;
-            };
-            let (needed, available) = (needs.per_part.saturating_add(needs.shared), shared.budget.limit(id.priority()));
-            if job.parts == 0 {
-                self.complete(id);
-            } else if needed > available {
-                self.fail(id, Stopped::TooLarge { needed, available }.into());
-            } else {
-                // No part passes one that waits: a stream of small ones would starve a large one.
-                let backlog = &mut has_backlog[id.priority() as usize];
-                while !*backlog && self.jobs[&id].admitted < self.jobs[&id].parts {
-                    *backlog = true;
-                    if !is_short_of_memory && self.has_room(id, needs, shared) {
-                        let permit = self.permit(id.priority(), needs, shared);
-                        is_short_of_memory = permit.is_none();
-                        *backlog = is_short_of_memory;
-                        permit.into_iter().for_each(|permit| self.stage(id, permit, shared));
-                    }
+        for priority in [Priority::Critical, Priority::High, Priority::Normal, Priority::Low] {
+            // No part passes one that waits: a stream of small ones would starve a large one.
+            while let Some(&id) = self.windows[priority as usize].backlog.first() {
+                let Some(needs) = self.needs(id, shared) else {
+                    self.windows[priority as usize].backlog.remove(&id);
+                    continue;
+                };
+                if is_short_of_memory || !self.has_room(id, needs, shared) {
+                    break;
+                }
+                match self.permit(priority, needs, shared) {
+                    Some(permit) => self.stage(id, permit, shared),
+                    None => is_short_of_memory = true,
                 }
             }
-        }
-        for (window, has_backlog) in self.windows.iter_mut().zip(has_backlog) {
-            window.starved_since = window.starved_since.filter(|_| has_backlog);
-            if window.occupied() == 0 && !has_backlog {
-                window.extra = 0;
+            let window = &mut self.windows[priority as usize];
+            if window.backlog.is_empty() {
+                window.starved_since = None;
+                window.extra = window.extra.min(window.occupied());
             }
         }
     }
 
+    /// Moves the group's open jobs to their backlogs, and starts to open the next one.
+    fn open_group(&mut self, group: u64, shared: &Arc<Shared<W>>) {
+        let mut jobs = self.unopened.remove(&group).unwrap_or_default();
+        while let Some(id) = jobs.pop_first() {
+            let Some(job) = self.jobs.get(&id) else { continue };
+            if job.work.needs().is_none() {
+                jobs.insert(id);
+                self.unopened.insert(group, jobs);
+                return self.open(id, shared);
+            } else if job.parts == 0 {
+                self.complete(id);
+            } else if self.needs(id, shared).is_some() {
+                self.windows[id.priority() as usize].backlog.insert(id);
+            }
+        }
+    }
+
+    /// What the job's next part needs, if it has one. A job that can never fit fails here.
+    fn needs(&mut self, id: JobId, shared: &Shared<W>) -> Option<Needs> {
+        let needs = self.jobs.get(&id).filter(|job| job.admitted < job.parts)?.work.needs().unwrap_or_default();
+        let (needed, available) = (needs.per_part.saturating_add(needs.shared), shared.budget.limit(id.priority()));
+        if needed > available {
+            self.fail(id, Stopped::TooLarge { needed, available }.into());
+            return None;
+        }
+        Some(needs)
+    }
+
     fn open(&mut self, id: JobId, shared: &Arc<Shared<W>>) {
-        let job = &self.jobs[&id];
-        let (work, group, shared) = (job.work.clone(), job.group, shared.clone());
+        let group = self.jobs[&id].group;
         if !self.opening.insert(group) {
             return;
         }
+        let (work, shared) = (self.jobs[&id].work.clone(), shared.clone());
         let spawned = thread::Builder::new().name("load".into()).spawn(move || {
             let opened = guarded(|| work.open()).unwrap_or_else(|panic| Err(panic.into()));
             shared.update(|state| {
@@ -108,7 +129,7 @@ impl<W: Work> State<W> {
         let width = (workers + 1) * batches + 1;
         let threads = shared.threads.pool(priority).current_num_threads();
         let is_starved = (1..threads).contains(&staging)
-            && !peers().any(|part| matches!(part.phase, Phase::Ready { .. }))
+            && !peers().any(|part| part.phase == Phase::Ready)
             && self.devices.iter().any(|seat| seat.has_free_worker(id.is_critical(), &shared.options));
 
         let window = &mut self.windows[priority as usize];
@@ -139,7 +160,8 @@ impl<W: Work> State<W> {
         let (id, priority) = (PartId { job: job_id, index: job.admitted }, job_id.priority());
         job.admitted += 1;
         let (group, bytes) = (job.group, permit.bytes());
-        self.parts.insert(id, Flight { phase: Phase::Staging, group, bytes, held: None, history: History::default() });
+        let (phase, since) = (Phase::Staging, Instant::now());
+        self.parts.insert(id, Flight { phase, since, group, bytes, held: None, history: History::default() });
         let place = Mutex::new(Some(self.windows[priority as usize].places.clone()));
         let ticket = Ticket { place, _permit: permit };
 

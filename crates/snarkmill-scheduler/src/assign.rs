@@ -9,7 +9,7 @@ use crate::state::{Flight, Held, PartId, Phase, Shared, State, Worker};
 use crate::work::guarded;
 use crate::{Failure, Health, Options, Priority, Stopped, Work};
 
-/// How long an idle device waits for a batch to fill.
+/// How long an idle device waits for one more part to join a batch.
 const BATCH_PATIENCE: Duration = Duration::from_millis(500);
 
 impl<W: Work> State<W> {
@@ -52,7 +52,7 @@ impl<W: Work> State<W> {
     fn batch_for(&self, first: PartId, device: usize) -> Option<Vec<PartId>> {
         let (part, seat, priority) = (&self.parts[&first], &self.devices[device], first.job.priority());
         // A long batch would keep a job with a deadline waiting.
-        let makes_way = priority < Priority::High && self.jobs.keys().any(|id| id.priority() == Priority::High);
+        let makes_way = priority < Priority::High && self.first_ordinary_job()?.0.priority() == Priority::High;
         if part.history.alone || priority == Priority::Critical || makes_way {
             return Some(vec![first]);
         }
@@ -63,7 +63,7 @@ impl<W: Work> State<W> {
         };
         let batch: Vec<PartId> = peers().filter(|(_, peer)| peer.is_ready()).map(|(&id, _)| id).take(wanted).collect();
         let can_wait = seat.calls.iter().any(|call| !call.is_critical)
-            || matches!(part.phase, Phase::Ready { since } if since.elapsed() < BATCH_PATIENCE);
+            || peers().any(|(_, peer)| peer.since.elapsed() < BATCH_PATIENCE);
         let will_grow = batch.len() < wanted && peers().any(|(_, peer)| peer.phase == Phase::Staging);
         (!(can_wait && will_grow)).then_some(batch)
     }
@@ -78,7 +78,7 @@ impl<W: Work> State<W> {
         }
         let held: Vec<Arc<Held<W>>> = parts.iter().map(|(_, held)| held.clone()).collect();
         let (group, is_critical) = (self.parts[&batch[0]].group, batch[0].job.is_critical());
-        let call = Call { serial: self.next_serial(), is_critical, group, since: Instant::now(), parts };
+        let call = Call { serial: self.next_serial(), is_critical, group, since: Instant::now(), allowance: 1, parts };
         self.call(device, call, shared, move |device| {
             let parts: Vec<_> = held.iter().map(|held| held.part()).collect();
             let computed = W::compute(device, &parts)?;
@@ -89,8 +89,7 @@ impl<W: Work> State<W> {
 
     /// Lets idle devices load what the first job in line needs, but no more of them than it can use.
     fn warm(&mut self, shared: &Arc<Shared<W>>) {
-        let Some((_, job)) = self.jobs.iter().find(|(id, _)| !id.is_critical()).filter(|(_, job)| job.admitted > 0)
-        else {
+        let Some((_, job)) = self.first_ordinary_job().filter(|(_, job)| job.admitted > 0) else {
             return;
         };
         let (work, group, parts_left) = (job.work.clone(), job.group, job.parts - job.done.load(Ordering::Relaxed));
@@ -99,7 +98,7 @@ impl<W: Work> State<W> {
             let seat = &self.devices[device];
             if warmed < parts_left && seat.crew.is_some() && seat.calls.is_empty() && seat.group != Some(group) {
                 let (serial, since, work) = (self.next_serial(), Instant::now(), work.clone());
-                let call = Call { serial, is_critical: false, group, since, parts: Vec::new() };
+                let call = Call { serial, is_critical: false, group, since, allowance: 1, parts: Vec::new() };
                 self.call(device, call, shared, move |device| {
                     work.warm(device);
                     Ok(Vec::new())
@@ -122,15 +121,12 @@ impl<W: Work> State<W> {
             let answer = guarded(|| code(device)).unwrap_or_else(|panic: Stopped| Err(Failure::Job(panic.into())));
             shared.update(|state| state.computed(worker, serial, answer, &shared));
         });
-        if !call.is_critical {
-            seat.group = Some(call.group);
-        }
-        seat.calls.push(call);
+        seat.push(call);
     }
 }
 
 impl<W: Work> Flight<W> {
     fn is_ready(&self) -> bool {
-        matches!(self.phase, Phase::Ready { .. })
+        self.phase == Phase::Ready
     }
 }

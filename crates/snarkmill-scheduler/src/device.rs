@@ -34,7 +34,8 @@ impl<D: Device> DeviceSpec<D> {
         Self { name: name.into(), stall_timeout: None, open }
     }
 
-    /// Quarantines the device when a call takes this long without [progress](Device::progress).
+    /// Quarantines the device when a call takes this long, for each part of the largest batch on
+    /// the device, without [progress](Device::progress).
     pub fn stall_timeout(mut self, timeout: Duration) -> Self {
         self.stall_timeout = Some(timeout);
         self

@@ -25,6 +25,8 @@ pub(crate) struct Call<W: Work> {
     pub(crate) is_critical: bool,
     pub(crate) group: u64,
     pub(crate) since: Instant,
+    /// The largest batch that it has shared the device with, and so may have waited for.
+    pub(crate) allowance: u32,
     /// None, when the device is being warmed.
     pub(crate) parts: Vec<(PartId, Arc<Held<W>>)>,
 }
@@ -92,13 +94,24 @@ impl<W: Work> Seat<W> {
         self.calls.iter().any(|call| call.parts.is_empty() && call.group == group)
     }
 
+    pub(crate) fn push(&mut self, call: Call<W>) {
+        if !call.is_critical {
+            self.group = Some(call.group);
+        }
+        self.calls.push(call);
+        let largest = self.calls.iter().map(|call| call.parts.len() as u32).max().unwrap_or(0);
+        for call in self.calls.iter_mut().filter(|call| !call.is_critical) {
+            call.allowance = call.allowance.max(largest);
+        }
+    }
+
     pub(crate) fn credit(&mut self) {
         self.parts_done += 1;
         self.suspicion = self.suspicion.saturating_sub(1);
     }
 
     fn has_stalled(&self, call: &Call<W>) -> bool {
-        self.spec.stall_timeout.is_some_and(|timeout| {
+        self.spec.stall_timeout.map(|timeout| timeout.saturating_mul(call.allowance)).is_some_and(|timeout| {
             call.since.max(self.progress_at).elapsed() > timeout || call.since.elapsed() / PATIENCE > timeout
         })
     }

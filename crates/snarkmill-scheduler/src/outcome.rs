@@ -15,7 +15,7 @@ const ATTEMPTS: usize = 5;
 impl<W: Work> State<W> {
     pub(crate) fn staged(&mut self, id: PartId, held: &Arc<Held<W>>) {
         if let Some(part) = self.parts.get_mut(&id) {
-            part.phase = Phase::Ready { since: Instant::now() };
+            (part.phase, part.since) = (Phase::Ready, Instant::now());
             part.held = Some(held.clone());
         }
     }
@@ -113,7 +113,7 @@ impl<W: Work> State<W> {
 
     pub(crate) fn requeue(&mut self, id: PartId) {
         if let Some(part) = self.parts.get_mut(&id) {
-            part.phase = Phase::Ready { since: Instant::now() };
+            (part.phase, part.since) = (Phase::Ready, Instant::now());
             part.history.alone = true;
             self.counters.retries += 1;
         }

@@ -81,6 +81,7 @@ impl<W: Work> Scheduler<W> {
             parts: Default::default(),
             devices: devices.into_iter().map(Seat::new).collect(),
             windows: Default::default(),
+            unopened: Default::default(),
             opening: Default::default(),
             counters: Default::default(),
             options,
@@ -107,6 +108,7 @@ impl<W: Work> Scheduler<W> {
         let id = self.0.update(|state| {
             let id = JobId(Reverse(priority), state.next_serial());
             state.jobs.insert(id, job);
+            state.unopened.entry(group).or_default().insert(id);
             if state.draining {
                 state.fail(id, Stopped::Draining.into());
             }

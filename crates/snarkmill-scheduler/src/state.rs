@@ -1,7 +1,7 @@
 //! What the scheduler knows, all behind one lock. Nothing slow happens under it.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -55,7 +55,7 @@ pub(crate) struct Job<W: Work> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
     Staging,
-    Ready { since: Instant },
+    Ready,
     Computing,
     Finishing,
 }
@@ -63,6 +63,8 @@ pub(crate) enum Phase {
 /// A part between admission and its end.
 pub(crate) struct Flight<W: Work> {
     pub(crate) phase: Phase,
+    /// When it was admitted, or last became ready.
+    pub(crate) since: Instant,
     pub(crate) group: u64,
     pub(crate) bytes: u64,
     pub(crate) held: Option<Arc<Held<W>>>,
@@ -122,6 +124,8 @@ pub(crate) struct State<W: Work> {
     pub(crate) devices: Vec<Seat<W>>,
     /// One for each priority.
     pub(crate) windows: [Window; 4],
+    /// For each group, the jobs that are not known to be open.
+    pub(crate) unopened: HashMap<u64, BTreeSet<JobId>>,
     /// The groups in which a job is being opened.
     pub(crate) opening: HashSet<u64>,
     pub(crate) counters: Counters,
@@ -177,6 +181,11 @@ impl<W: Work> State<W> {
     pub(crate) fn next_serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
+    }
+
+    /// The first job in line that is not critical.
+    pub(crate) fn first_ordinary_job(&self) -> Option<(&JobId, &Job<W>)> {
+        self.jobs.range(JobId(Reverse(Priority::High), 0)..).next()
     }
 
     pub(crate) fn discard(&self, garbage: impl Send + 'static) {

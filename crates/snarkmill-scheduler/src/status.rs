@@ -101,7 +101,7 @@ impl<W: Work> State<W> {
         for (_, part) in self.parts.range(id.parts()) {
             *match part.phase {
                 Phase::Staging => &mut progress.staging,
-                Phase::Ready { .. } => &mut progress.ready,
+                Phase::Ready => &mut progress.ready,
                 Phase::Computing => &mut progress.computing,
                 Phase::Finishing => &mut progress.finishing,
             } += 1;

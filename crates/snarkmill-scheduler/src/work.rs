@@ -48,6 +48,7 @@ pub trait Work: Sized + Send + Sync + 'static {
     }
 
     /// The host memory that the next part needs, or `None` until the job is [open](Self::open).
+    /// Once it has an answer, it must always have one.
     fn needs(&self) -> Option<Needs> {
         Some(Needs::default())
     }

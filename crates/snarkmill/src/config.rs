@@ -36,7 +36,8 @@ pub struct Config {
     pub cache_dir: Option<PathBuf>,
     /// Partitions in flight on each device, beside a critical one.
     pub workers_per_device: NonZeroUsize,
-    /// How long a device other than the CPU may show no progress before it is quarantined.
+    /// How long a device other than the CPU may show no progress, for each partition of a batch,
+    /// before it is quarantined.
     pub stall_timeout: Duration,
     /// The first wait before a quarantined device is opened afresh.
     pub reopen_delay: Duration,

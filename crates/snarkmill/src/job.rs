@@ -84,7 +84,7 @@ impl Job {
         circuit: impl Into<CircuitRef>,
         witnesses: impl IntoIterator<Item = impl Into<Arc<Witness>>>,
     ) -> Self {
-        let assignments = witnesses.into_iter().map(|witness| Assignment { witness: witness.into(), rows: None });
+        let assignments = witnesses.into_iter().map(|witness| Assignment::new(witness, None));
         Self::with_source(circuit.into(), Source::Ready(assignments.collect(), None))
     }
 
@@ -94,8 +94,9 @@ impl Job {
         dimensions: Dimensions,
         partitions: impl IntoIterator<Item = Evaluated>,
     ) -> Self {
-        let assignments =
-            partitions.into_iter().map(|Evaluated { witness, rows }| Assignment::new(witness, Some(rows)));
+        let assignments = partitions
+            .into_iter()
+            .map(|Evaluated { witness, rows }| Assignment { is_foreign: true, ..Assignment::new(witness, Some(rows)) });
         Self::with_source(circuit.into(), Source::Ready(assignments.collect(), Some(dimensions)))
     }
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use snarkmill_backend::{CircuitKey, Progress};
-use snarkmill_key::{Binding, Destination, Origin, PreparedKey};
+use snarkmill_backend::{CircuitKey, PrepareError, Progress};
+use snarkmill_key::{Destination, Origin, PreparedKey};
 
 use crate::loaded::Loaded;
 use crate::registry::Slot;
@@ -38,7 +38,7 @@ impl Prover {
 
         let existing = self.registry.on_own_threads(|| PreparedKey::open(&path, binding))?.ok();
         let is_new = existing.is_none();
-        let prepared = existing.map_or_else(|| self.derive(&plain.key, binding, &unchecked.0, progress), Ok)?;
+        let prepared = existing.map_or_else(|| self.derive(&plain.key, &unchecked.0, progress), Ok)?;
         let key = plain.key.with_prepared(Arc::new(prepared))?;
         slot.replace(Arc::new(Loaded::new(key, plain.is_unproven.load(Relaxed), &self.registry.memory)));
         self.submit_to(Ok(slot), check, first).wait()?;
@@ -51,18 +51,13 @@ impl Prover {
         Ok(path)
     }
 
-    fn derive(
-        &self,
-        key: &CircuitKey,
-        binding: Binding,
-        to: &Path,
-        progress: Progress<'_>,
-    ) -> Result<PreparedKey, Error> {
+    fn derive(&self, key: &CircuitKey, to: &Path, progress: Progress<'_>) -> Result<PreparedKey, Error> {
         let device = self.devices().into_iter().next().ok_or(Stopped::NoDevice("all are in quarantine".into()))?;
-        let fill = |g: &mut [u8], l: &mut [u8]| {
-            device.backend.prepare(key, g, l, progress).map_err(|error| Error::on_device(error, key, &device.name))
-        };
-        self.registry.on_own_threads(|| PreparedKey::create(Destination::File(to), binding, fill))?
+        let derive = || snarkmill_backend::prepare(&*device.backend, key, Destination::File(to), progress);
+        self.registry.on_own_threads(derive)?.map_err(|error| match error {
+            PrepareError::Key(error) => error.into(),
+            PrepareError::Backend(error) => Error::on_device(error, key, &device.name),
+        })
     }
 }
 

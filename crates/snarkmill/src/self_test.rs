@@ -44,6 +44,7 @@ pub(crate) fn run(backend: &dyn Backend, urgent: bool) -> Result<(), BackendErro
     match answer {
         Ok(answer) if answer == [*sums] => Ok(()),
         Ok(_) => Err(BackendError::Device("it fails its self-test: a known sum came out wrong".into())),
+        Err(shortage @ BackendError::OutOfMemory { .. }) => Err(shortage),
         Err(error) => Err(BackendError::Device(format!("it fails its self-test: {error}"))),
     }
 }

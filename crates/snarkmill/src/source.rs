@@ -14,11 +14,13 @@ use crate::{BoxError, Error, Partitions};
 pub(crate) struct Assignment {
     pub(crate) witness: Arc<Witness>,
     pub(crate) rows: Option<Arc<EvaluatedRows>>,
+    /// Another prover evaluated the rows, so they may be wrong.
+    pub(crate) is_foreign: bool,
 }
 
 impl Assignment {
-    pub(crate) fn new(witness: Witness, rows: Option<EvaluatedRows>) -> Self {
-        Self { witness: Arc::new(witness), rows: rows.map(Arc::new) }
+    pub(crate) fn new(witness: impl Into<Arc<Witness>>, rows: Option<EvaluatedRows>) -> Self {
+        Self { witness: witness.into(), rows: rows.map(Arc::new), is_foreign: false }
     }
 
     /// Refuses what plain synthesis found unsatisfied: without matrices, nothing can tell later.

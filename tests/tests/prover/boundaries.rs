@@ -5,7 +5,9 @@ use std::process::Command;
 /// The names of all that `package` pulls in for those who depend on it.
 fn dependencies(package: &str) -> Vec<String> {
     let arguments = ["tree", "--offline", "--edges=normal,build", "--prefix=none", "--package", package];
-    let output = Command::new(env!("CARGO")).args(arguments).output().unwrap();
+    // Features are resolved as for a dependent, whatever the developer's own settings say.
+    let mut cargo = Command::new(env!("CARGO"));
+    let output = cargo.args(arguments).env("CARGO_RESOLVER_FEATURE_UNIFICATION", "selected").output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let tree = String::from_utf8(output.stdout).unwrap();
     tree.lines().skip(1).filter_map(|line| line.split(' ').next()).map(String::from).collect()

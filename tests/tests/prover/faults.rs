@@ -77,10 +77,7 @@ fn a_device_that_is_repeatably_wrong_is_blamed_and_not_the_key() {
 fn a_device_that_passes_self_tests_but_never_agrees_with_itself_is_blamed() {
     let prover = prover(rig::config(&[&Rig::new(|call| Answer::Wrong(call.number as u64 + 1))]));
     let error = failure(prover.submit(SMALL.job(1)));
-    assert_eq!(
-        error.to_string(),
-        "device rig0: it gave an invalid proof for partition 0, whose witness is not at fault"
-    );
+    assert_eq!(error.to_string(), "device rig0: it gave an invalid proof for partition 0");
     assert_eq!(prover.status().devices[0].quarantines, 1);
 }
 
@@ -141,6 +138,21 @@ fn a_slow_device_that_is_still_reading_its_key_is_left_alone() {
     until(|| rig.uploaded.fetch_add(1, SeqCst) > 0 && start.elapsed() > 4 * STALL_TIMEOUT);
     gate.open();
     SMALL.assert_proves(job, 1);
+    assert_eq!(prover.status().devices[0].quarantines, 0);
+}
+
+#[test]
+fn a_long_batch_is_not_taken_for_a_hang() {
+    let on_device = Gate::default();
+    let rig = Rig::gated(&on_device);
+    rig.batch.store(16, SeqCst);
+    let prover = prover(Config { stall_timeout: STALL_TIMEOUT, ..rig::config(&[&rig]) });
+    prover.preload(SMALL.id, Priority::Normal).unwrap();
+    let job = prover.submit(SMALL.job(16));
+    until(|| job.control().progress().computing == 16);
+    std::thread::sleep(2 * STALL_TIMEOUT);
+    on_device.open();
+    job.wait().unwrap();
     assert_eq!(prover.status().devices[0].quarantines, 0);
 }
 

@@ -9,7 +9,7 @@ use snarkmill::assembly::{PendingProof, Verifier};
 use snarkmill::backend::KeyUse;
 use snarkmill::pce::{self, CompiledCircuit};
 use snarkmill::witness::{PackedWriter, Witness};
-use snarkmill::{Blinding, CircuitSpec, Error, Evaluated, Job, create_random_proof, create_random_proof_batch};
+use snarkmill::{Blinding, CircuitSpec, Error, Evaluated, Fault, Job, create_random_proof, create_random_proof_batch};
 use snarkmill_tests::backends::Keys;
 use snarkmill_tests::circuits::TestCircuit;
 
@@ -83,10 +83,15 @@ fn other_provers_bring_matrices_or_evaluated_rows(hardware: &Hardware) {
     let job = Job::from_witnesses(spec().matrices(matrices), (0..2).map(|index| pooled(index).unwrap()));
     SMALL.assert_proves(prover.submit(fixed(job)), 2);
 
-    let pce::Synthesized { witness, rows, dimensions, .. } =
-        pce::synthesize(SMALL.partition(0), PackedWriter::new(), Default::default()).unwrap();
-    SMALL
-        .assert_proves(prover.submit(fixed(Job::from_evaluated(spec(), dimensions, [Evaluated { witness, rows }]))), 1);
+    let submit = |witness: Witness| {
+        let pce::Synthesized { rows, dimensions, .. } =
+            pce::synthesize(SMALL.partition(0), PackedWriter::new(), Default::default()).unwrap();
+        prover.submit(fixed(Job::from_evaluated(spec(), dimensions, [Evaluated { witness, rows }])))
+    };
+    SMALL.assert_proves(submit(SMALL.partition(0).witness()), 1);
+    let error = submit(SMALL.partition(1).witness()).wait().unwrap_err();
+    assert!(error.fault() == Fault::Input && error.to_string().contains("its rows are wrong"), "{error}");
+    assert_eq!(prover.status().devices[0].faults, 0);
 }
 
 fn a_back_end_alone_gives_a_pending_proof(hardware: &Hardware) {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use snarkmill::backend::BackendError;
 use snarkmill::witness::Witness;
 use snarkmill::{BG2, Config, Fault, Priority};
-use snarkmill_tests::circuits::TestCircuit;
+use snarkmill_tests::circuits::{Style, TestCircuit};
 
 use crate::fixtures::{Fixture, Gate, Hardware, OTHER, SMALL, assert_settles, failure, on_both, prover, until};
 use crate::rig::{self, Answer, Rig};
@@ -120,6 +120,20 @@ fn b_g2_goes_where_it_is_told() {
     for (b_g2, on_device) in [(BG2::Cpu, false), (BG2::Gpu, true), (BG2::Auto, true)] {
         let rig = Rig::new(move |call| if call.usage.b_g2 == on_device { Answer::Right } else { panic!("misplaced") });
         SMALL.assert_proves(prover(Config { b_g2, ..rig::config(&[&rig]) }).submit(SMALL.job(1)), 1);
+    }
+}
+
+#[test]
+fn by_default_a_gpu_leaves_the_finalizer_only_what_it_can_hide() {
+    let light = Fixture::new("light", TestCircuit::random(Style::NoB, 10, 1, 0));
+    for (fixture, priority, on_device) in
+        [(&light, Priority::Normal, false), (&light, Priority::Critical, true), (&*SMALL, Priority::Normal, true)]
+    {
+        let rig = Rig::new(move |call| if call.usage.b_g2 == on_device { Answer::Right } else { panic!("misplaced") });
+        rig.poses_as_gpu.store(true, SeqCst);
+        let prover = prover(rig::config(&[&rig]));
+        prover.register(fixture.spec());
+        fixture.assert_proves(prover.submit(fixture.job(1).priority(priority)), 1);
     }
 }
 

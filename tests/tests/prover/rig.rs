@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 
 use blstrs::{G1Affine, G1Projective, G2Affine, G2Projective, Scalar};
 use group::Group;
 use group::prime::PrimeCurveAffine;
 use parking_lot::Mutex;
 use snarkmill::backend::{
-    Backend, BackendError, CircuitKey, DeviceInfo, Direction, KeyId, KeyUse, PartialSums, Progress, Residency, Task,
+    Backend, BackendError, CircuitKey, DeviceInfo, DeviceKind, Direction, KeyId, KeyUse, PartialSums, Progress,
+    Residency, Task,
 };
 use snarkmill::{Config, CustomDevice, Devices};
 use snarkmill_cpu::CpuBackend;
@@ -46,6 +47,7 @@ type Script = Box<dyn Fn(&Call<'_>) -> Answer + Send + Sync>;
 pub(crate) struct Rig {
     script: Script,
     pub(crate) batch: AtomicUsize,
+    pub(crate) poses_as_gpu: AtomicBool,
     pub(crate) openings: AtomicUsize,
     pub(crate) calls: AtomicUsize,
     pub(crate) uploaded: AtomicU64,
@@ -57,8 +59,17 @@ pub(crate) struct Rig {
 impl Rig {
     /// A device whose every call, self-tests too, goes as `script` says.
     pub(crate) fn with_self_tests(script: impl Fn(&Call<'_>) -> Answer + Send + Sync + 'static) -> Arc<Self> {
-        let (openings, calls, uploaded, resident, loads) = Default::default();
-        Arc::new(Self { script: Box::new(script), batch: 1.into(), openings, calls, uploaded, resident, loads })
+        let (poses_as_gpu, openings, calls, uploaded, resident, loads) = Default::default();
+        Arc::new(Self {
+            script: Box::new(script),
+            batch: 1.into(),
+            poses_as_gpu,
+            openings,
+            calls,
+            uploaded,
+            resident,
+            loads,
+        })
     }
 
     /// A device that passes its self-tests, and otherwise does as `script` says.
@@ -112,7 +123,8 @@ struct Rigged {
 
 impl Backend for Rigged {
     fn info(&self) -> DeviceInfo {
-        DeviceInfo { uploaded_bytes: self.rig.uploaded.load(SeqCst), ..self.cpu.info() }
+        let kind = if self.rig.poses_as_gpu.load(SeqCst) { DeviceKind::Cuda { ordinal: 0 } } else { DeviceKind::Cpu };
+        DeviceInfo { kind, uploaded_bytes: self.rig.uploaded.load(SeqCst), ..self.cpu.info() }
     }
 
     fn msm_g1(&self, points: &[G1Affine], scalars: &[Scalar]) -> Result<G1Projective, BackendError> {

@@ -33,12 +33,17 @@ impl Proving {
             return Failure::Job(Error::Unsatisfied { partition, constraint });
         }
         if earlier.iter().any(|sums| agree(sums, &answer.sums)) {
+            if staged.assignment.is_foreign {
+                let cause = "it gives an invalid proof, repeatably, on a device that passes its self-test: the witness \
+                             is unsatisfied, its rows are wrong, or the key is another circuit's";
+                return Failure::Job(Error::in_partition(partition, cause));
+            }
             let origin = loaded.key.prepared().map_or(loaded.key.key().origin(), |prepared| prepared.origin());
             return self.blame_key(Error::KeyMismatch { origin: origin.clone() });
         }
         staged.wrong.lock().push(answer.sums);
         answer.device.upgrade().inspect(|device| loaded.distrust(device));
-        let cause = format!("it gave an invalid proof for partition {partition}, whose witness is not at fault");
+        let cause = format!("it gave an invalid proof for partition {partition}");
         Failure::Suspect(Error::Device { device: answer.device_name, cause })
     }
 

@@ -12,7 +12,7 @@ use tonic::Status;
 use tracing::Instrument;
 
 use crate::admission::{Admission, Lane, Ticket};
-use crate::convert::{self, Received};
+use crate::convert::{self, Received, millis};
 use crate::jobs::{Job, Jobs};
 use crate::metrics::Metrics;
 use crate::proto::SubmitProofRequest;
@@ -94,15 +94,24 @@ impl Daemon {
         });
         drop(ticket);
         let total = job.received.elapsed();
+        let total_ms = millis(total);
         match &result {
-            Ok(Answer { times, .. }) => tracing::info!(?total, ?times, "proved"),
-            Err(ServiceError::Cancelled) => tracing::info!(?total, "cancelled"),
+            Ok(Answer { times, .. }) => tracing::info!(
+                total_ms,
+                queue_ms = millis(times.queue),
+                parse_ms = millis(times.parse),
+                key_ms = millis(times.key),
+                synthesis_ms = millis(times.synthesis),
+                device_ms = millis(times.device),
+                finalize_ms = millis(times.finalize),
+                "proved"
+            ),
+            Err(ServiceError::Cancelled) => tracing::info!(total_ms, "cancelled"),
             Err(reason @ ServiceError::QueueFull(_)) => {
                 self.admission.count_refusal();
                 tracing::warn!(%reason, "refused a request");
             }
-            // Quoted, because a parser's message can repeat the client's text.
-            Err(error) => tracing::error!(?total, error = ?error.to_string(), "failed"),
+            Err(error) => tracing::error!(total_ms, error = error.to_string(), "failed"),
         }
         self.metrics.record(job.circuit.kind, &result, total);
         self.jobs.finish(&job, convert::response(&job.id, result, total), collector == Collector::LaterCall);

@@ -146,6 +146,9 @@ async fn enter(phase: Phase, daemon: &Daemon, health: &HealthReporter) {
 fn log_settings(config: &Config) {
     let server = serde_json::to_string(&config.server).unwrap_or_else(|error| error.to_string());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %server, "server settings");
+    if config.keys.insecure_params {
+        tracing::warn!("keys are not checked against Filecoin's digests, so the chain may reject these proofs");
+    }
     if !config.without_effect.is_empty() {
         tracing::warn!(settings = config.without_effect.join(", "), "these cuzk settings have no effect");
     }

@@ -141,3 +141,28 @@ impl EngineOptions {
 fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(deserializer: D) -> Result<Option<T>, D::Error> {
     String::deserialize(deserializer)?.parse().map(Some).map_err(de::Error::custom)
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::{Command, FromArgMatches};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn flags_and_files_give_the_prover_the_same_settings() {
+        let flags = "test --device cuda:1,0 --vram 16GiB --memory 56GB --threads 3 --finalizer-threads 4 \
+                     --workers-per-device 5 --b-g2 cpu --witness generic --no-pce --trace t";
+        let matches = EngineOptions::augment_args(Command::new("test")).get_matches_from(flags.split_whitespace());
+        let flags = EngineOptions::from_arg_matches(&matches).unwrap();
+        let file = EngineOptions::deserialize(json!({
+            "device": "cuda:1,0", "vram": "16GiB", "memory": "56GB", "threads": 3, "finalizer_threads": 4,
+            "workers_per_device": 5, "b_g2": "cpu", "witness": "generic", "no_pce": true, "trace": "t",
+        }));
+        assert_eq!(format!("{flags:?}"), format!("{:?}", EngineOptions::default().or(file.unwrap())));
+
+        let config = flags.config(&KeyDirectory { params: "p".into(), cache: "c".into(), insecure: false });
+        assert_eq!(config.devices.to_string(), "cuda:1,0");
+        assert_eq!((config.vram, config.memory), (Some(16 << 30), Some(56_000_000_000)));
+    }
+}

@@ -49,7 +49,9 @@ impl Service {
     /// Checks a circuit's key and loads it onto the devices. It says whether it was loaded already.
     pub fn preload(&self, circuit: CircuitId) -> Result<bool, ServiceError> {
         let was_loaded = self.prover.preload(&circuit.to_string(), engine_priority(circuit.kind.default_priority()))?;
-        tracing::info!(%circuit, was_loaded, "key loaded");
+        if !was_loaded {
+            tracing::info!(%circuit, "key loaded");
+        }
         Ok(was_loaded)
     }
 
@@ -81,9 +83,6 @@ impl Service {
 
 fn log_settings(config: &Config, keys: &KeyDirectory, witness: WitnessMode) {
     tracing::info!(params = ?keys.params, cache = ?keys.cache, insecure_params = keys.insecure, "key settings");
-    if keys.insecure {
-        tracing::info!("keys are not checked against Filecoin's digests, so the chain may reject these proofs");
-    }
     tracing::info!(
         device = %config.devices,
         vram = config.vram.map_or("all".into(), |bytes| ByteSize(bytes).to_string()),

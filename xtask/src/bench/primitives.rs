@@ -86,7 +86,7 @@ impl Primitives {
         report.attempt("snarkmill's primitives", |report| {
             let cache_dir = Some(KeyOptions { cache: self.cache.clone(), ..KeyOptions::default() }.directory()?.cache);
             let vram = self.vram.map(|size| size.as_u64());
-            let options = DeviceOptions { vram, cache_dir, batched_affine: self.batched_affine };
+            let options = DeviceOptions { vram, cache_dir, batched_affine: self.batched_affine, ..Default::default() };
             let backend = backend_on(open_first_gpu(&options)?)?;
             for case in &cases {
                 let scalars = &scalars[..1 << case.log_len];

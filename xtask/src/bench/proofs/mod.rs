@@ -197,6 +197,7 @@ fn print_keys(service: &Service) {
 struct Counters {
     devices: u32,
     uploaded_bytes: u64,
+    upload_time: Duration,
     busy: Duration,
 }
 
@@ -207,7 +208,7 @@ impl Counters {
             let info = device.info.filter(|_| device.quarantines == 0);
             let info = info.with_context(|| format!("{} has failed: {:?}", device.name, device.last_fault))?;
             let (uploaded_bytes, busy) = (sum.uploaded_bytes + info.uploaded_bytes, sum.busy + info.busy);
-            Ok(Self { devices: sum.devices + 1, uploaded_bytes, busy })
+            Ok(Self { devices: sum.devices + 1, uploaded_bytes, upload_time: sum.upload_time + info.upload_time, busy })
         })
     }
 }

@@ -23,8 +23,14 @@ pub(super) fn measure(name: &str, service: &Service, request: &Request, count: u
     for handle in [0, 1].map(|_| prover.submit(job(&witnesses[0]))) {
         handle.wait()?;
     }
+    let before = Counters::read(service)?;
     let (_, alone) = timed(|| Ok(prover.submit(job(&witnesses[0])).wait()?))?;
     report.ours(name_alone(name), alone)?;
+    let uploading = Counters::read(service)?.upload_time - before.upload_time;
+    if !uploading.is_zero() {
+        let rate = witnesses[0].values().size().bytes() as f64 / uploading.as_secs_f64();
+        report.ours(format!("{name}: witness upload rate"), Value::BytesPerSecond(rate))?;
+    }
 
     // A job for each partition shows when each was done.
     let (before, start) = (Counters::read(service)?, Instant::now());

@@ -108,7 +108,8 @@ fn shared_prover(rows: usize) -> Result<Arc<Prover>, Error> {
     // Only compiled kernels are written there: a one-off circuit is never compiled.
     let cache_dir = dirs::cache_dir().map(|directory| directory.join("snarkmill"));
     let config = Config { devices, cache_dir, pce: false, ..Config::default() };
-    Ok(prover.insert(Arc::new(Prover::new(config)?)).clone())
+    // The CPU's self-test would take longer than a small proof, which is verified anyway.
+    Ok(prover.insert(Arc::new(Prover::start(config, false)?)).clone())
 }
 
 impl Prover {

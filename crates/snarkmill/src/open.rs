@@ -58,7 +58,12 @@ pub(crate) fn staging_bytes(found: &[Found]) -> u64 {
     found.iter().filter(|device| matches!(device, Found::Gpu(_))).count() as u64 * CudaBackend::HOST_BYTES
 }
 
-pub(crate) fn specs(found: Vec<Found>, registry: &Arc<Registry>, threads: &Threads) -> Vec<DeviceSpec<Seated>> {
+pub(crate) fn specs(
+    found: Vec<Found>,
+    registry: &Arc<Registry>,
+    threads: &Threads,
+    tests_cpu: bool,
+) -> Vec<DeviceSpec<Seated>> {
     let config = &registry.config;
     let finalizer_threads_per_device = config.effective_finalizer_threads().get() as f64 / found.len() as f64;
     let b_g2 = BG2Policy { placement: config.b_g2, finalizer_threads_per_device };
@@ -69,7 +74,12 @@ pub(crate) fn specs(found: Vec<Found>, registry: &Arc<Registry>, threads: &Threa
         let (registry, keys, threads) = (registry.clone(), keys.clone(), threads.clone());
         let spec = DeviceSpec::new(name.clone(), move || -> Result<Seated, BoxError> {
             let backend = open(&found, index == 0, &registry, &keys, &threads)?;
-            admit(Arc::new(Device::new(name.clone(), backend, b_g2)), &registry)
+            let device = Arc::new(Device::new(name.clone(), backend, b_g2));
+            if tests_cpu || !is_cpu {
+                device.self_test(false)?;
+            }
+            keep_warm(&device, &registry);
+            Ok(Seated(device))
         });
         // The CPU cannot hang, and may take an hour over a large circuit.
         if is_cpu { spec } else { spec.stall_timeout(config.stall_timeout) }
@@ -116,12 +126,10 @@ fn open(
     }
 }
 
-fn admit(device: Arc<Device>, registry: &Registry) -> Result<Seated, BoxError> {
-    device.self_test(false)?;
+fn keep_warm(device: &Arc<Device>, registry: &Registry) {
     for slot in registry.slots().iter().filter(|slot| slot.is_kept_warm.load(Ordering::Relaxed)) {
-        if let Some(Err(error)) = slot.peek().map(|loaded| loaded.place(&device, true)) {
+        if let Some(Err(error)) = slot.peek().map(|loaded| loaded.place(device, true)) {
             tracing::warn!(device = device.name, circuit = slot.spec.id, %error, "cannot keep the key warm");
         }
     }
-    Ok(Seated(device))
 }

@@ -33,14 +33,19 @@ pub struct Prover {
 
 impl Prover {
     /// Opens the devices and has each pass a self-test. It fails if any of them cannot be used.
-    pub fn new(mut config: Config) -> Result<Self, Error> {
+    pub fn new(config: Config) -> Result<Self, Error> {
+        Self::start(config, true)
+    }
+
+    pub(crate) fn start(mut config: Config, tests_cpu: bool) -> Result<Self, Error> {
         config.threads = Some(config.effective_threads());
         let found = open::find(&config.devices)?;
         let memory = Memory::new(config.effective_memory(), open::staging_bytes(&found))?;
         let threads = Threads::new(config.effective_threads(), config.effective_finalizer_threads())?;
         let options = Options { workers_per_device: config.workers_per_device, reopen_delay: config.reopen_delay };
         let (budget, registry) = (memory.budget.clone(), Arc::new(Registry::new(config, memory)));
-        let scheduler = Scheduler::new(open::specs(found, &registry, &threads), threads.clone(), budget, options)?;
+        let scheduler =
+            Scheduler::new(open::specs(found, &registry, &threads, tests_cpu), threads.clone(), budget, options)?;
         Ok(Self { scheduler, registry, threads, jobs: AtomicU64::new(1) })
     }
 

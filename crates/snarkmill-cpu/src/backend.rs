@@ -24,7 +24,21 @@ pub struct CpuBackend {
     pool: Arc<ThreadPool>,
     urgent_pool: Arc<ThreadPool>,
     precedence: Precedence,
-    busy: Mutex<Duration>,
+    busy: Mutex<Busy>,
+}
+
+/// Time spent proving. Where calls overlap it counts once.
+#[derive(Default)]
+struct Busy {
+    total: Duration,
+    counted_until: Option<Instant>,
+}
+
+impl Busy {
+    fn count_since(&mut self, started: Instant) {
+        let now = Instant::now();
+        self.total += now - self.counted_until.replace(now).map_or(started, |counted| counted.max(started));
+    }
 }
 
 impl CpuBackend {
@@ -45,7 +59,8 @@ impl Backend for CpuBackend {
             memory_free: 0,
             allocations: 0,
             uploaded_bytes: 0,
-            busy: *self.busy.lock(),
+            upload_time: std::time::Duration::ZERO,
+            busy: self.busy.lock().total,
         }
     }
 
@@ -97,7 +112,7 @@ impl Backend for CpuBackend {
         } else {
             self.pool.install(|| prove(&|| self.precedence.give_way()))
         };
-        *self.busy.lock() += started.elapsed();
+        self.busy.lock().count_since(started);
         sums
     }
 

@@ -4,6 +4,7 @@ use group::Group;
 
 use crate::affine::{Affine, BATCH, Projective, add_pairs};
 use crate::field::Coordinate;
+use crate::prefetch::prefetch;
 
 /// Each bucket holds at most one point. A second one takes it out, the two wait in a queue for a
 /// batched addition, and their sum arrives like any other point. So additions never conflict, and
@@ -40,13 +41,19 @@ impl<F: Coordinate> Buckets<F> {
         }
     }
 
+    /// Asks the cache for a bucket that will be added to soon.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, bucket: usize) {
+        prefetch(&self.points[bucket]);
+    }
+
     #[inline(always)]
     fn place(&mut self, bucket: usize, point: &Affine<F>, negated: bool) {
         match self.negated[bucket].take() {
             None => (self.points[bucket], self.negated[bucket]) = (*point, Some(negated)),
             Some(held_negated) => {
-                self.queue.sums.extend_from_slice(&self.points[bucket..=bucket]);
-                self.queue.addends.extend_from_slice(std::slice::from_ref(point));
+                self.queue.sums.push(self.points[bucket]);
+                self.queue.addends.push(*point);
                 self.queue.subtract.push(held_negated != negated);
                 self.queue.targets.push((bucket as u32, held_negated));
             }

@@ -6,6 +6,7 @@ use snarkmill_key::{KeyPoint, Points};
 use crate::affine::Affine;
 use crate::field::Coordinate;
 use crate::lanes::{Lanes, with_simd};
+use crate::prefetch::{LOOKAHEAD, prefetch};
 
 /// The index of a point that is not on the curve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +39,12 @@ impl<'a, F: Coordinate> Decoder<'a, F> {
         indices: &[usize],
         decoded: &mut Vec<Affine<F>>,
     ) -> Result<(), BadPoint> {
-        decoded.extend(indices.iter().map(|&index| self.read(index).unwrap_or_default()));
+        for (place, &index) in indices.iter().enumerate() {
+            if let Some(&coming) = indices.get(place + LOOKAHEAD) {
+                prefetch(self.points.encoded(coming));
+            }
+            decoded.push(self.read(index).unwrap_or_default());
+        }
         let radix = L::splat(&self.radix);
         for (points, indices) in decoded.chunks_mut(L::WIDTH).zip(indices.chunks(L::WIDTH)) {
             let at = L::indices(0, points.len());

@@ -7,7 +7,7 @@ use blstrs::{G1Affine, G2Affine};
 use snarkmill_key::KeyPoint;
 
 use crate::affine::Affine;
-use crate::lanes::{Lanes, Mask, Simd};
+use crate::lanes::{Lanes, Mask, Simd, single_lane};
 
 pub(crate) type Fp = blst_fp;
 pub(crate) type Fp2 = blst_fp2;
@@ -58,27 +58,11 @@ macro_rules! blst {
     }};
 }
 
-macro_rules! one_lane {
+macro_rules! blst_lane {
     ($field:ty, $add:ident, $sub:ident, $mul:ident, $square:ident) => {
         #[allow(unsafe_code)]
         impl Lanes for $field {
-            type Element = Self;
-            const WIDTH: usize = 1;
-
-            #[inline(always)]
-            fn load<'a>(at: impl Fn(usize) -> &'a Self) -> Self {
-                *at(0)
-            }
-
-            #[inline(always)]
-            fn store(&self, mut put: impl FnMut(usize, Self)) {
-                put(0, *self);
-            }
-
-            #[inline(always)]
-            fn select(mask: Mask, set: &Self, clear: &Self) -> Self {
-                if mask == 0 { *clear } else { *set }
-            }
+            single_lane!();
 
             #[inline(always)]
             fn plus(&self, other: &Self) -> Self {
@@ -103,8 +87,8 @@ macro_rules! one_lane {
     };
 }
 
-one_lane!(Fp, blst_fp_add, blst_fp_sub, blst_fp_mul, blst_fp_sqr);
-one_lane!(Fp2, blst_fp2_add, blst_fp2_sub, blst_fp2_mul, blst_fp2_sqr);
+blst_lane!(Fp, blst_fp_add, blst_fp_sub, blst_fp_mul, blst_fp_sqr);
+blst_lane!(Fp2, blst_fp2_add, blst_fp2_sub, blst_fp2_mul, blst_fp2_sqr);
 
 impl Coordinate for Fp {
     type Point = G1Affine;

@@ -11,6 +11,7 @@ mod lanes;
 mod msm;
 mod ntt;
 mod precedence;
+mod prefetch;
 mod prepare;
 mod quotient;
 mod sums;

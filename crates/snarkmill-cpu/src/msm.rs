@@ -13,6 +13,7 @@ use crate::decode::BadPoint;
 use crate::digits::Integer;
 use crate::field::Coordinate;
 use crate::precedence::Pause;
+use crate::prefetch::LOOKAHEAD;
 
 /// Wider windows have buckets that miss the cache, which costs more than their fewer additions save.
 const MAX_WIDTH: u32 = 16;
@@ -101,10 +102,14 @@ pub(crate) fn msm<F: Coordinate>(terms: Terms<'_, F>, pause: Pause<'_>) -> Resul
 }
 
 fn accumulate<F: Coordinate>(buckets: &mut Buckets<F>, piece: &Piece<F>, window: u32, width: u32) {
-    for (point, scalar) in piece.points.iter().zip(&piece.scalars) {
-        let digit = scalar.digit(window, width);
+    let digits: Vec<i32> = piece.scalars.iter().map(|scalar| scalar.digit(window, width)).collect();
+    let bucket = |digit: i32| (digit.unsigned_abs() as usize).saturating_sub(1);
+    for (index, (point, &digit)) in piece.points.iter().zip(&digits).enumerate() {
+        if let Some(&coming) = digits.get(index + LOOKAHEAD) {
+            buckets.prefetch(bucket(coming));
+        }
         if digit != 0 {
-            buckets.add(digit.unsigned_abs() as usize - 1, point, digit < 0);
+            buckets.add(bucket(digit), point, digit < 0);
         }
     }
 }

@@ -91,24 +91,32 @@ macro_rules! with_simd {
 }
 pub(crate) use with_simd;
 
+/// The part of [`Lanes`] that is the same for every field whose element is its own single lane.
+macro_rules! single_lane {
+    () => {
+        type Element = Self;
+        const WIDTH: usize = 1;
+
+        #[inline(always)]
+        fn load<'a>(at: impl Fn(usize) -> &'a Self) -> Self {
+            *at(0)
+        }
+
+        #[inline(always)]
+        fn store(&self, mut put: impl FnMut(usize, Self)) {
+            put(0, *self);
+        }
+
+        #[inline(always)]
+        fn select(mask: Mask, set: &Self, clear: &Self) -> Self {
+            if mask == 0 { *clear } else { *set }
+        }
+    };
+}
+pub(crate) use single_lane;
+
 impl Lanes for Scalar {
-    type Element = Self;
-    const WIDTH: usize = 1;
-
-    #[inline(always)]
-    fn load<'a>(at: impl Fn(usize) -> &'a Self) -> Self {
-        *at(0)
-    }
-
-    #[inline(always)]
-    fn store(&self, mut put: impl FnMut(usize, Self)) {
-        put(0, *self);
-    }
-
-    #[inline(always)]
-    fn select(mask: Mask, set: &Self, clear: &Self) -> Self {
-        if mask == 0 { *clear } else { *set }
-    }
+    single_lane!();
 
     #[inline(always)]
     fn plus(&self, other: &Self) -> Self {

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use memmap2::{Mmap, MmapMut};
-use rustix::fs::{FallocateFlags, fallocate};
+use rustix::fs::{FallocateFlags, FsWord, fallocate, fstatfs};
 use rustix::io::Errno;
 use snarkmill_store::{IfExists, write_atomically};
 
@@ -71,13 +71,26 @@ fn map_memory(len: usize) -> io::Result<MmapMut> {
     Ok(bytes)
 }
 
+/// Sets the file's length, so that a full disk is an error here and not a signal while it is filled.
+fn reserve(file: &File, len: u64) -> io::Result<()> {
+    const TMPFS: FsWord = 0x0102_1994;
+    let system = fstatfs(file)?;
+    // There, reserving clears every page on one thread, which takes longer than filling them on all.
+    if system.f_type != TMPFS {
+        match fallocate(file, FallocateFlags::empty(), 0, len) {
+            Err(Errno::OPNOTSUPP) => {}
+            reserved => return Ok(reserved?),
+        }
+    }
+    if system.f_blocks > 0 && len.div_ceil(system.f_bsize as u64) > system.f_bavail {
+        return Err(Errno::NOSPC.into());
+    }
+    file.set_len(len)
+}
+
 #[allow(unsafe_code)]
 fn map_new(file: &File, len: usize) -> io::Result<MmapMut> {
-    // With the space reserved, a full disk is an error here and not a signal later.
-    match fallocate(file, FallocateFlags::empty(), 0, len as u64) {
-        Err(Errno::OPNOTSUPP) => file.set_len(len as u64)?,
-        reserved => reserved?,
-    }
+    reserve(file, len as u64)?;
     // SAFETY: the file was just created under a random name, so nothing else uses it.
     unsafe { MmapMut::map_mut(file) }
 }

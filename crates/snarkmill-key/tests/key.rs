@@ -158,6 +158,15 @@ fn creating_never_replaces_a_file_or_leaves_a_part() {
 }
 
 #[test]
+fn a_key_too_large_for_a_tmpfs_is_refused_before_it_is_filled() {
+    let directory = tempfile::tempdir_in("/dev/shm").unwrap();
+    let binding = Binding { key: [1; 32], circuit: [2; 32], rows: 1 << 38, variables: 1 };
+    let destination = Destination::File(&directory.path().join("the.params"));
+    assert_names(PreparedKey::create(destination, binding, |_, _| unreachable!()).unwrap_err(), "No space");
+    assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 0);
+}
+
+#[test]
 fn a_prepared_key_is_bound_and_checksummed() {
     let (key, scratch) = (Key::from_parameters(&parameters()).unwrap(), Scratch::new());
     let (path, binding) = (scratch.path(), Binding { key: [1; 32], circuit: [2; 32], rows: 7, variables: 5 });

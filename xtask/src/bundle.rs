@@ -26,9 +26,9 @@ pub(crate) struct Bundle {
     /// Circuits to record, so that the host need not
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     circuits: Vec<CircuitId>,
-    /// The programs in tests/tests to include
-    #[arg(long, value_name = "GLOB", default_value = "gpu*")]
-    tests: String,
+    /// The programs in tests/tests to include, as names or patterns
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "gpu*,prover,filecoin")]
+    tests: Vec<String>,
     /// Leave out the tests
     #[arg(long, conflicts_with = "tests")]
     no_tests: bool,
@@ -97,7 +97,7 @@ impl Bundle {
         build.args(["build", "--message-format=json-render-diagnostics", "--profile", &self.profile]);
         build.args(["-p", "snarkmill-cli", "--bin", "snarkmill", "-p", "xtask", "--bin", "xtask"]);
         if !self.no_tests {
-            build.args(["-p", "snarkmill-tests", "--test", &self.tests]);
+            build.args(["-p", "snarkmill-tests"]).args(self.tests.iter().flat_map(|test| ["--test", test]));
         }
         Ok(output(&mut build)?.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
     }

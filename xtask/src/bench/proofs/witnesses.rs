@@ -43,10 +43,11 @@ pub(super) fn measure(name: &str, service: &Service, request: &Request, count: u
     println!("    verified after {ends:.3?}");
 
     report.ours(name_of_run(name, count), total / count)?;
-    // Partitions that share a pass over a streamed key end together, so their spacing says nothing.
+    // The pipeline is full from the second proof to the third from last. Partitions that share a pass
+    // over a streamed key end together, so their spacing says nothing.
     let keys = prover.status().keys;
-    if keys.iter().flat_map(|key| key.residency.iter().flatten()).all(|residency| residency.batch == 1) {
-        let spacing = (ends[ends.len() - 1] - ends[0]) / (count - 1);
+    if count >= 8 && keys.iter().flat_map(|key| key.residency.iter().flatten()).all(|residency| residency.batch == 1) {
+        let spacing = (ends[ends.len() - 3] - ends[1]) / (count - 4);
         report.ours(format!("{name}: witness to proof, per partition in steady state"), spacing)?;
     }
     report.ours(format!("{name}: device time per partition"), (after.busy - before.busy) / count)?;

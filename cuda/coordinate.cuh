@@ -1,11 +1,11 @@
-// The field that a curve's coordinates are in: Fp, or Fp2 when compiled with GROUP_G2.
+// The field that a curve's coordinates are in: Fp, or Fp2 when compiled with VARIANT_G2.
 //
 // An Fp2 element lives in two neighbouring lanes, one coefficient each, so G2 needs few more
 // registers than G1. The lanes of one element, a "worker", always take the same branches.
 #pragma once
 #include "inverse.cuh"
 
-#ifndef GROUP_G2
+#ifndef VARIANT_G2
 constexpr u32 LANES = 1;
 #else
 constexpr u32 LANES = 2;

@@ -35,6 +35,12 @@ struct Xyzz {
     Affine{x, y}.store(points, 2 * index), Affine{zz, zzz}.store(points, 2 * index + 1);
   }
 
+  // The whole warp calls it.
+  INLINE Xyzz from_lane(u32 source) const {
+    return {{::from_lane(x.part, source)}, {::from_lane(y.part, source)}, {::from_lane(zz.part, source)},
+            {::from_lane(zzz.part, source)}};
+  }
+
   INLINE Affine to_affine() const {
     Coordinate over_zzz = zzz.inverted(), over_z = times(zz, over_zzz);
     return {times(x, times(over_z, over_z)), times(y, over_zzz)};
@@ -91,8 +97,7 @@ template <class Term> INLINE Xyzz warp_sum(u32 count, Term term) {
       if (index < count) next = term(index);
     } else {
       u32 kept = (holders + 1) / 2, source = (threadIdx.x + kept * LANES) % 32;
-      next = {{from_lane(sum.x.part, source)}, {from_lane(sum.y.part, source)},
-              {from_lane(sum.zz.part, source)}, {from_lane(sum.zzz.part, source)}};
+      next = sum.from_lane(source);
       if (worker_in_warp() + kept >= holders) next.zz = Coordinate::zero();
       holders = kept;
     }

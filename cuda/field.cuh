@@ -1,6 +1,5 @@
 // Prime fields in Montgomery form. Every value that a function returns is fully reduced.
 #pragma once
-#include "karatsuba.cuh"
 #include "montgomery.cuh"
 
 template <class M> struct alignas(16) Field {
@@ -8,6 +7,14 @@ template <class M> struct alignas(16) Field {
   u32 limbs[N];
 
   INLINE static Field zero() { return {}; }
+
+  // A plain integer. NVRTC 13.0 leaves the other limbs of `Field{{word}}` undefined inside a conditional.
+  INLINE static Field raw(u32 word) {
+    Field result = zero();
+    result.limbs[0] = word;
+    return result;
+  }
+
   INLINE static Field one() { return raw_power_of_two<32 * N>(); }
   // Multiplying by it turns an integer into its Montgomery form.
   INLINE static Field montgomery_factor() { return raw_power_of_two<64 * N>(); }
@@ -56,19 +63,6 @@ template <class M> struct alignas(16) Field {
 
   INLINE Field operator*(const Field &y) const {
     ProductSum<M> sum;
-#ifdef KARATSUBA
-    if constexpr (N == 12) {
-      u32 product[2 * N];
-      karatsuba(product, limbs, y.limbs);
-      Field high, low;
-#pragma unroll
-      for (int i = 0; i < N; i++) sum.sums[0][i] = product[i], high.limbs[i] = product[N + i];
-#pragma unroll
-      for (int i = 0; i < N; i++) sum.reduce(i);
-      sum.finish(low.limbs);
-      return low + high;
-    }
-#endif
 #pragma unroll
     for (int i = 0; i < N; i++) {
       if (i == 0) sum.start(limbs, y.limbs[0]);

@@ -2,6 +2,10 @@
 #pragma once
 #include "modulus.cuh"
 
+// Negating through this hides the negation from ptxas, which would otherwise fold it into the
+// multiplications that follow and split each in two.
+__constant__ u32 OPAQUE_ONES = ~0u;
+
 // A product fills two limbs, so products at even and at odd positions go to separate sums: each
 // row is then two unbroken carry chains. Every index is a constant once loops are unrolled, so
 // only the limbs of the current step take registers.
@@ -38,17 +42,12 @@ template <class M> struct ProductSum {
     constexpr bool sparse = modulus.at[0] == 1 && modulus.at[1] == ~0u;
     u32 *lower = sums[step & 1] + step, *upper = sums[~step & 1] + step;
 
-    u32 m;
+    lower[0] = add_first(lower[0], upper[0]);
+    u32 m = sparse ? (lower[0] - 1) ^ OPAQUE_ONES : lower[0] * factor;
     if (sparse) {
-      // m (2^32 - 1) has -m, the limb being cleared, below m less its borrow.
-      m = sub_first(0, lower[0] + upper[0]);
-      u32 high = sub_last(m, 0);
-      lower[0] = add_first(lower[0], upper[0]);
+      // m (2^32 - 1), whose low limb is the one being cleared.
       upper[1] = add_next(upper[1], lower[0]);
-      upper[2] = add_next(upper[2], high);
-    } else {
-      lower[0] = add_first(lower[0], upper[0]);
-      m = lower[0] * factor;
+      upper[2] = add_next(upper[2], m - min(m, 1u));
     }
 #pragma unroll
     for (int j = sparse ? 3 : 1; j < N; j += 2) mad_next(upper[j], upper[j + 1], modulus.at[j], m);

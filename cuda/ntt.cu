@@ -4,10 +4,13 @@
 // it back, so a round trip never permutes. Each is the other's transpose, and they share their code.
 #include "roots.cuh"
 
-#ifndef NTT_BLOCKS
-#define NTT_BLOCKS 4
+#ifndef VARIANT_SMALL
+constexpr u32 TILE_BITS = 10, RADIX_BITS = 3;
+#else
+// A short transform fills the device only if each thread does little.
+constexpr u32 TILE_BITS = 9, RADIX_BITS = 1;
 #endif
-constexpr u32 TILE = 1 << TILE_BITS, THREADS = TILE / 8;
+constexpr u32 TILE = 1 << TILE_BITS, RADIX = 1 << RADIX_BITS, THREADS = TILE / RADIX;
 
 // The levels that act on bits [low, low + bits) of an element's index.
 struct Pass {
@@ -50,7 +53,7 @@ struct Tile {
   // Calls `visit(tile index, global index)` for the elements that this thread moves.
   template <int UNROLL, class Visit> INLINE void for_each(Visit visit) const {
 #pragma unroll UNROLL
-    for (u32 k = 0; k < 8; k++) {
+    for (u32 k = 0; k < RADIX; k++) {
       u32 index = k * THREADS + threadIdx.x, global = global_index(index);
       if (global >> pass.log_size == 0) visit(index, global);
     }
@@ -62,9 +65,9 @@ struct Tile {
   }
 };
 
-template <bool IN_TIME, u32 HALF> INLINE void butterflies(Fr (&x)[8], const Roots &roots, u32 sign) {
+template <bool IN_TIME, u32 HALF> INLINE void butterflies(Fr (&x)[RADIX], const Roots &roots, u32 sign) {
 #pragma unroll
-  for (u32 j = 0; j < 8; j++) {
+  for (u32 j = 0; j + HALF < RADIX; j++) {
     if (j & HALF) continue;
     u32 eighths = j % HALF * (4 / HALF);
     if (IN_TIME && eighths) x[j + HALF] = x[j + HALF] * roots.small_power(3, sign * eighths);
@@ -74,40 +77,40 @@ template <bool IN_TIME, u32 HALF> INLINE void butterflies(Fr (&x)[8], const Root
   }
 }
 
-// Up to three levels in registers. `left` levels, these among them, lie at or below them in the pass.
-template <bool IN_TIME> INLINE void radix_8(const Tile &tile, const Roots &roots, u32 left) {
-  u32 levels = min(left, 3u), at = tile.column_bits() + left - levels, sign = tile.pass.sign;
-  u32 below = threadIdx.x % (1 << at), first = (threadIdx.x - below) << 3 | below;
-  Fr x[8];
+// Up to RADIX_BITS levels in registers. `left` levels, these among them, lie at or below them in the pass.
+template <bool IN_TIME> INLINE void step(const Tile &tile, const Roots &roots, u32 left) {
+  u32 levels = min(left, RADIX_BITS), at = tile.column_bits() + left - levels, sign = tile.pass.sign;
+  u32 below = threadIdx.x % (1 << at), first = (threadIdx.x - below) << RADIX_BITS | below;
+  Fr x[RADIX];
   auto twiddle = [&] {
-    if (left <= 3) return;
+    if (left <= RADIX_BITS) return;
 #pragma unroll
-    for (u32 j = 1; j < 8; j++) {
-      x[j] = x[j] * roots.small_power(left, sign * (below >> tile.column_bits()) * reversed(j, 3));
+    for (u32 j = 1; j < RADIX; j++) {
+      x[j] = x[j] * roots.small_power(left, sign * (below >> tile.column_bits()) * reversed(j, RADIX_BITS));
     }
   };
 #pragma unroll
-  for (u32 j = 0; j < 8; j++) x[j] = tile.get(first + (j << at));
+  for (u32 j = 0; j < RADIX; j++) x[j] = tile.get(first + (j << at));
   if (IN_TIME) twiddle(), butterflies<true, 1>(x, roots, sign);
   if (!IN_TIME && levels > 2) butterflies<false, 4>(x, roots, sign);
   if (levels > 1) butterflies<IN_TIME, 2>(x, roots, sign);
   if (IN_TIME && levels > 2) butterflies<true, 4>(x, roots, sign);
   if (!IN_TIME) butterflies<false, 1>(x, roots, sign), twiddle();
 #pragma unroll
-  for (u32 j = 0; j < 8; j++) tile.set(first + (j << at), x[j]);
+  for (u32 j = 0; j < RADIX; j++) tile.set(first + (j << at), x[j]);
   __syncthreads();
 }
 
 // With `multiplier`, the input is its pointwise product with `values`.
-KERNEL(THREADS, NTT_BLOCKS)
+KERNEL(THREADS, 4)
 pass_in_frequency(Fr *values, Roots roots, Pass pass, const Fr *multiplier, Epilogue epilogue, const Fr *other, Fr constant) {
   __shared__ uint4 quads[2 * TILE];
   Tile tile = {quads, pass};
-  tile.for_each<8>([&](u32 index, u32 global) { tile.set(index, load(values + global)); });
+  tile.for_each<RADIX>([&](u32 index, u32 global) { tile.set(index, load(values + global)); });
   if (multiplier) tile.for_each<1>([&](u32 index, u32 global) { tile.set(index, tile.get(index) * load(multiplier + global)); });
   __syncthreads();
 #pragma unroll 1
-  for (i32 left = pass.bits; left > 0; left -= 3) radix_8<false>(tile, roots, left);
+  for (i32 left = pass.bits; left > 0; left -= RADIX_BITS) step<false>(tile, roots, left);
 
   tile.for_each<1>([&](u32 index, u32 global) {
     Fr x = tile.get(index);
@@ -115,17 +118,17 @@ pass_in_frequency(Fr *values, Roots roots, Pass pass, const Fr *multiplier, Epil
       u32 j = reversed(global, pass.log_size);
       u32 log_order = pass.low > 0 ? pass.low + pass.bits : pass.log_size + 1;
       u32 exponent = pass.low > 0 ? tile.joining_exponent(global) : epilogue == TO_COSET ? j : 0 - j;
-      x = x * (epilogue == RAMP ? Fr{{j}} : epilogue == SUBTRACT ? constant : roots.power(log_order, exponent));
+      x = x * (epilogue == RAMP ? Fr::raw(j) : epilogue == SUBTRACT ? constant : roots.power(log_order, exponent));
     }
     if (epilogue == SUBTRACT) x = load(other + global) - x;
     store(values + global, x);
   });
 }
 
-KERNEL(THREADS, NTT_BLOCKS) pass_in_time(Fr *values, Roots roots, Pass pass) {
+KERNEL(THREADS, 4) pass_in_time(Fr *values, Roots roots, Pass pass) {
   __shared__ uint4 quads[2 * TILE];
   Tile tile = {quads, pass};
-  tile.for_each<8>([&](u32 index, u32 global) { tile.set(index, load(values + global)); });
+  tile.for_each<RADIX>([&](u32 index, u32 global) { tile.set(index, load(values + global)); });
   if (pass.low > 0) {
     tile.for_each<1>([&](u32 index, u32 global) {
       tile.set(index, tile.get(index) * roots.power(pass.low + pass.bits, tile.joining_exponent(global)));
@@ -133,8 +136,8 @@ KERNEL(THREADS, NTT_BLOCKS) pass_in_time(Fr *values, Roots roots, Pass pass) {
   }
   __syncthreads();
 #pragma unroll 1
-  for (u32 left = (pass.bits + 2) % 3 + 1; left <= pass.bits; left += 3) radix_8<true>(tile, roots, left);
-  tile.for_each<8>([&](u32 index, u32 global) { store(values + global, tile.get(index)); });
+  for (u32 left = (pass.bits + RADIX_BITS - 1) % RADIX_BITS + 1; left <= pass.bits; left += RADIX_BITS) step<true>(tile, roots, left);
+  tile.for_each<RADIX>([&](u32 index, u32 global) { store(values + global, tile.get(index)); });
 }
 
 // Undoes the bit reversal in place and scales, for callers that want natural order.

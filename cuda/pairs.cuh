@@ -7,7 +7,10 @@
 #include "summands.cuh"
 
 #ifndef PREFETCH
-#define PREFETCH 1
+#define PREFETCH 0
+#endif
+#ifndef STAGGER_FROM
+#define STAGGER_FROM 64
 #endif
 
 // The slope's denominator, or one where the sum needs no slope.
@@ -20,19 +23,37 @@ INLINE Coordinate denominator(const List &list, u32 first, u32 second, const Coo
   return y_sum.is_zero() ? Coordinate::one() : y_sum;
 }
 
-// The workers that the device runs at once, and the most pairs that one of them may take.
+// The blocks that the device runs at once, and the most pairs that one worker may take.
 struct Waves {
-  u32 workers, max_batch;
+  u32 blocks, max_batch;
 };
 
+// A block's share of the work, in steps of one pair per worker.
+struct Batch {
+  u32 first_step, steps;
+};
+
+// Going up is bound by memory and going down by arithmetic, so blocks must not move in step. Those
+// of the first wave take a quarter to four quarters of a batch, and those of the last make up for it.
+INLINE Batch staggered_batch(u32 steps, const Waves &waves) {
+  u32 crew = waves.blocks / 4, per_block = (steps + 4 * crew - 1) / (4 * crew);
+  u32 wave_count = max(1u, (per_block + waves.max_batch - 1) / waves.max_batch);
+  if (per_block < STAGGER_FROM) return {blockIdx.x * per_block, per_block};
+  u32 quarter = (per_block + 4 * wave_count - 1) / (4 * wave_count), block = blockIdx.x, first_step = 0;
+  for (u32 part = 0; part < 7; part++) {
+    u32 blocks = part == 3 ? (4 * wave_count - 3) * crew : crew, length = quarter * (part < 4 ? part + 1 : 7 - part);
+    if (block < blocks) return {first_step + block * length, length};
+    block -= blocks, first_step += blocks * length;
+  }
+  return {0, 0};
+}
+
 template <class List> INLINE void add_pairs(const List &list, u32 pairs, Waves waves, const Level &sums) {
-  // Batches are sized so that the last wave of blocks is as full as the others.
-  u32 per_worker = (pairs + waves.workers - 1) / waves.workers;
-  u32 wave_count = max(1u, (per_worker + waves.max_batch - 1) / waves.max_batch);
-  u32 batch = max(1u, (per_worker + wave_count - 1) / wave_count);
-  u32 stride = blockDim.x / LANES, first_pair = blockIdx.x * stride * batch + threadIdx.x / LANES;
-  if (first_pair >= pairs) return;
-  u32 last_pair = first_pair + min(batch - 1, (pairs - 1 - first_pair) / stride) * stride;
+  u32 stride = blockDim.x / LANES;
+  Batch batch = staggered_batch((pairs + stride - 1) / stride, waves);
+  u32 first_pair = batch.first_step * stride + threadIdx.x / LANES;
+  if (batch.steps == 0 || first_pair >= pairs) return;
+  u32 last_pair = first_pair + min(batch.steps - 1, (pairs - 1 - first_pair) / stride) * stride;
 
   // Going up, each pair's slot keeps the product of the denominators before it.
   Coordinate product = Coordinate::one();

@@ -20,7 +20,8 @@ struct Density {
 
 // Lists the points of the words in [first_word, end_word) whose scalar is one, and those whose
 // scalar is wide, with its digits. Points are numbered from the range's first. A warp takes 32
-// words, and then a lane per variable, so that reads and writes coalesce.
+// words, and then a lane per variable, so that reads and writes coalesce. Without `wide_points`,
+// for a dense witness, every point gets digits in its own place, zero unless its scalar is wide.
 KERNEL(256, 2)
 split_witness(Packed witness, Density density, u32 first_word, u32 end_word, Fr bias, u32 *cursors, u32 *ones,
               u32 *wide_points, Digits digits) {
@@ -28,7 +29,7 @@ split_witness(Packed witness, Density density, u32 first_word, u32 end_word, Fr 
   u64 own_ones = 0, own_wide = 0;
   if (own_word < end_word) {
     own_ones = witness.is_one[own_word] & density.words[own_word];
-    own_wide = witness.is_wide[own_word] & density.words[own_word];
+    own_wide = (wide_points ? witness.is_wide[own_word] : ~0ull) & density.words[own_word];
   }
   u32 own_one_slot = warp_reserve(cursors, __popcll(own_ones));
   u32 own_wide_slot = warp_reserve(cursors + 1, __popcll(own_wide));
@@ -42,9 +43,9 @@ split_witness(Packed witness, Density density, u32 first_word, u32 end_word, Fr 
       u32 point = density.ranks[word] - density.ranks[first_word] + bits_below(density.words[word], bit);
       if (is_one >> bit & 1) ones[one_slot + bits_below(is_one, bit)] = point;
       if (is_wide >> bit & 1) {
-        u32 slot = wide_slot + bits_below(is_wide, bit);
-        wide_points[slot] = point;
-        digits.store(slot, witness.wide_value(64 * word + bit).integer(), bias);
+        u32 slot = wide_points ? wide_slot + bits_below(is_wide, bit) : point, variable = 64 * word + bit;
+        if (wide_points) wide_points[slot] = point;
+        digits.store(slot, witness.wide_at(variable) ? witness.wide_value(variable).integer() : Fr::zero(), bias);
       }
     }
   }

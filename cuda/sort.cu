@@ -1,92 +1,116 @@
 // A counting sort of a few windows' digits into buckets.
 //
-// Scattering straight to a million buckets would write a fraction of a memory sector at a time.
-// So entries go to bins by their high bits first, and a block then sorts each bin on its own: in
-// both steps the sectors being filled stay in the L2 cache.
+// A scattered store costs as much as a dozen coalesced ones, so both steps scatter in shared memory
+// only. First each tile of digits is sorted by bin, the high bits of the bucket, and written back
+// whole. Then a block per bin collects its part of every tile, and sorts that by bucket.
 #include "digits.cuh"
 #include "warp.cuh"
 
-constexpr u32 THREADS = 1024, DIGITS_PER_THREAD = 16, MAX_BINS_PER_WINDOW = 4096;
+constexpr u32 THREADS = 1024, MAX_PER_THREAD = 16, LOW_BITS = 10, MAX_BINS = 2 * THREADS;
 
 // The windows being sorted, one per row of the grid. A digit of magnitude m goes to bucket m - 1,
-// whose `low_bits` low bits place it within its bin.
+// whose `low_bits` low bits place it within its bin. A tile has `per_thread` digits per thread.
 struct WindowGroup {
   Windows windows;
-  u32 first, bin_bits, low_bits;
+  u32 first, bin_bits, low_bits, per_thread;
+
+  INLINE u32 tile_len() const { return per_thread * THREADS; }
+  INLINE u32 bins() const { return 1 << bin_bits; }
 };
 
-struct alignas(8) Staged {
-  u32 entry, bucket;
+struct Tiles {
+  // The sign, then the digit's place in its tile, then LOW_BITS of its bucket.
+  u32 *items;
+  // Where each bin starts in each tile, and where the last one ends.
+  u16 *bin_starts;
+  u32 count;
+
+  INLINE u32 *items_of(const WindowGroup &group, u32 tile) const {
+    return items + u64(blockIdx.y * count + tile) * group.tile_len();
+  }
+
+  INLINE u16 *bin_starts_of(const WindowGroup &group, u32 tile) const {
+    return bin_starts + u64(blockIdx.y * count + tile) * (group.bins() + 1);
+  }
 };
 
-INLINE u32 tile_index(u32 k) { return (blockIdx.x * DIGITS_PER_THREAD + k) * THREADS + threadIdx.x; }
+extern __shared__ u32 sorted[];
 
-// Reads the thread's digits, and counts the block's by bin.
-INLINE void count_tile(const Digits &digits, const WindowGroup &group, bool with_sign,
-                       u32 (&signed_magnitudes)[DIGITS_PER_THREAD], u32 *counts) {
+// Needs 4 bytes of dynamic shared memory per digit of a tile.
+KERNEL(THREADS, 1) sort_tiles(Digits digits, WindowGroup group, Tiles tiles) {
+  __shared__ u32 cursors[MAX_BINS];
   u32 window = group.first + blockIdx.y, offset = group.windows.offset(window), width = group.windows.width(window);
+  i32 own[MAX_PER_THREAD];
 #pragma unroll
-  for (u32 k = 0; k < DIGITS_PER_THREAD; k++) {
-    Digit digit = tile_index(k) < digits.count ? digits.load(tile_index(k), offset, width, with_sign) : Digit{};
-    signed_magnitudes[k] = digit.magnitude | digit.sign;
+  for (u32 k = 0; k < MAX_PER_THREAD; k++) {
+    u32 index = blockIdx.x * group.tile_len() + k * THREADS + threadIdx.x;
+    own[k] = k < group.per_thread && index < digits.count ? digits.load(index, offset, width) : 0;
   }
-  for (u32 bin = threadIdx.x; bin < 1 << group.bin_bits; bin += THREADS) counts[bin] = 0;
+  u32 *pair = cursors + 2 * threadIdx.x, places[MAX_PER_THREAD];
+  pair[0] = pair[1] = 0;
   __syncthreads();
 #pragma unroll
-  for (u32 k = 0; k < DIGITS_PER_THREAD; k++) {
-    if (u32 magnitude = signed_magnitudes[k] & ~NEGATED) atomicAdd(counts + ((magnitude - 1) >> group.low_bits), 1);
+  for (u32 k = 0; k < MAX_PER_THREAD; k++) {
+    if (own[k]) places[k] = atomicAdd(cursors + ((abs(own[k]) - 1) >> group.low_bits), 1);
   }
   __syncthreads();
-}
-
-KERNEL(THREADS, 1) count_bins(Digits digits, WindowGroup group, u32 *bin_sizes) {
-  __shared__ u32 counts[MAX_BINS_PER_WINDOW];
-  u32 signed_magnitudes[DIGITS_PER_THREAD];
-  count_tile(digits, group, false, signed_magnitudes, counts);
-  for (u32 bin = threadIdx.x; bin < 1 << group.bin_bits; bin += THREADS) {
-    if (counts[bin]) atomicAdd(bin_sizes + (blockIdx.y << group.bin_bits) + bin, counts[bin]);
-  }
-}
-
-// Turns sizes into starts, in one block.
-KERNEL(THREADS, 1) place_bins(u32 *bins, u32 count) {
-  for (u32 first = 0, before = 0, total; first < count; first += THREADS, before += total) {
-    u32 bin = first + threadIdx.x, offset = block_offset(bin < count ? bins[bin] : 0, total);
-    if (bin < count) bins[bin] = before + offset;
-  }
-}
-
-// Moves each bin's cursor from its start to its end. Without `points`, digit i belongs to point i.
-KERNEL(THREADS, 1) fill_bins(Digits digits, WindowGroup group, const u32 *points, u32 *bin_cursors, Staged *staged) {
-  __shared__ u32 cursors[MAX_BINS_PER_WINDOW];
-  u32 signed_magnitudes[DIGITS_PER_THREAD];
-  count_tile(digits, group, true, signed_magnitudes, cursors);
-  for (u32 bin = threadIdx.x; bin < 1 << group.bin_bits; bin += THREADS) {
-    if (cursors[bin]) cursors[bin] = atomicAdd(bin_cursors + (blockIdx.y << group.bin_bits) + bin, cursors[bin]);
-  }
+  u32 total, first_count = pair[0], start = block_offset(first_count + pair[1], total);
+  pair[0] = start, pair[1] = start + first_count;
   __syncthreads();
 #pragma unroll
-  for (u32 k = 0; k < DIGITS_PER_THREAD; k++) {
-    if (u32 magnitude = signed_magnitudes[k] & ~NEGATED) {
-      u32 point = points ? points[tile_index(k)] : tile_index(k), bucket = magnitude - 1;
-      staged[atomicAdd(cursors + (bucket >> group.low_bits), 1)] = {point | (signed_magnitudes[k] & NEGATED),
-                                                                    bucket & ((1 << group.low_bits) - 1)};
+  for (u32 k = 0; k < MAX_PER_THREAD; k++) {
+    if (!own[k]) continue;
+    u32 bucket = abs(own[k]) - 1, place_in_tile = k * THREADS + threadIdx.x;
+    sorted[cursors[bucket >> group.low_bits] + places[k]] =
+        (own[k] & NEGATED) | place_in_tile << LOW_BITS | bucket % (1 << group.low_bits);
+  }
+  __syncthreads();
+  u32 *items = tiles.items_of(group, blockIdx.x);
+  u16 *bin_starts = tiles.bin_starts_of(group, blockIdx.x);
+  for (u32 index = threadIdx.x; index < total; index += THREADS) items[index] = sorted[index];
+  for (u32 bin = threadIdx.x; bin <= group.bins(); bin += THREADS) bin_starts[bin] = bin < group.bins() ? cursors[bin] : total;
+}
+
+// A thread's share of a batch of one bin's items. Those from `count` on are not there.
+struct Share {
+  u32 entries[MAX_PER_THREAD], buckets[MAX_PER_THREAD], count;
+};
+
+// Calls `visit(share)` in every thread, for each tile's worth of the block's bin.
+template <class Visit> INLINE void for_each_batch(const WindowGroup &group, const Tiles &tiles, Visit visit) {
+  // For THREADS tiles at a time: the bin's items before each, and where the first lies in it.
+  __shared__ u32 before[THREADS];
+  __shared__ u16 starts[THREADS];
+  for (u32 first_tile = 0; first_tile < tiles.count; first_tile += THREADS) {
+    u32 start = 0, end = 0, total;
+    if (first_tile + threadIdx.x < tiles.count) {
+      const u16 *bounds = tiles.bin_starts_of(group, first_tile + threadIdx.x) + blockIdx.x;
+      start = bounds[0], end = bounds[1];
     }
-  }
-}
-
-// Calls `visit` on each of a bin's entries, with several loads in flight.
-template <class Visit> INLINE void for_each_staged(const Staged *staged, u32 start, u32 end, Visit visit) {
-  constexpr u32 AHEAD = 4;
-  for (u32 first = start + threadIdx.x; first < end; first += AHEAD * THREADS) {
-    Staged items[AHEAD];
+    before[threadIdx.x] = block_offset(end - start, total);
+    starts[threadIdx.x] = start;
+    __syncthreads();
+    for (u32 done = 0; done < total; done += group.tile_len()) {
+      Share share;
+      u32 len = min(total - done, group.tile_len()), tile_of[MAX_PER_THREAD];
+      share.count = (len + THREADS - 1 - threadIdx.x) / THREADS;
 #pragma unroll
-    for (u32 k = 0; k < AHEAD; k++) {
-      if (first + k * THREADS < end) items[k] = staged[first + k * THREADS];
-    }
+      for (u32 k = 0; k < MAX_PER_THREAD; k++) {
+        if (k >= share.count) continue;
+        u32 index = done + k * THREADS + threadIdx.x, tile = 0;
 #pragma unroll
-    for (u32 k = 0; k < AHEAD; k++) {
-      if (first + k * THREADS < end) visit(items[k]);
+        for (u32 step = THREADS / 2; step > 0; step /= 2) tile += before[tile + step] <= index ? step : 0;
+        tile_of[k] = first_tile + tile;
+        share.entries[k] = tiles.items_of(group, first_tile + tile)[starts[tile] + index - before[tile]];
+      }
+#pragma unroll
+      for (u32 k = 0; k < MAX_PER_THREAD; k++) {
+        if (k >= share.count) continue;
+        u32 item = share.entries[k];
+        share.buckets[k] = item % (1 << LOW_BITS);
+        share.entries[k] = (item & NEGATED) | (tile_of[k] * group.tile_len() + ((item & ~NEGATED) >> LOW_BITS));
+      }
+      visit(share);
     }
   }
 }
@@ -98,42 +122,76 @@ struct RunLayout {
   u32 rounds, longest, max_pieces;
 };
 
-// A block per bin, and a thread per bucket of it.
-KERNEL(THREADS, 1)
-sort_bins(const Staged *staged, const u32 *bin_ends, u32 low_bits, RunLayout layout, Totals *totals, u32 *entries,
-          Run *runs, SplitBucket *split_buckets) {
-  __shared__ u32 cursors[THREADS], by_length[THREADS], bin_start;
-  u32 start = blockIdx.x ? bin_ends[blockIdx.x - 1] : 0, end = bin_ends[blockIdx.x];
-  cursors[threadIdx.x] = by_length[threadIdx.x] = 0;
-  __syncthreads();
-  for_each_staged(staged, start, end, [&](Staged item) { atomicAdd(cursors + item.bucket, 1); });
-  __syncthreads();
-
-  u32 count = cursors[threadIdx.x], length = (count + (1 << layout.rounds) - 1) >> layout.rounds;
-  u32 total, first = block_offset(length << layout.rounds, total);
-  if (threadIdx.x == 0) bin_start = atomicAdd(&totals->entries, total);
-  __syncthreads();
-  cursors[threadIdx.x] = first += bin_start;
-  __syncthreads();
-  for_each_staged(staged, start, end, [&](Staged item) { entries[atomicAdd(cursors + item.bucket, 1)] = item.entry; });
-  for (u32 pad = count; pad < length << layout.rounds; pad++) entries[first + pad] = NO_ENTRY;
-
-  u32 first_slot = layout.max_pieces + (blockIdx.x << low_bits);
-  Run run = {first >> layout.rounds, length, first_slot + threadIdx.x};
-  if (length > layout.longest) {
-    u32 pieces = (length + layout.longest - 1) / layout.longest, first_piece = atomicAdd(&totals->pieces, pieces);
+// Lists the thread's bucket, or its pieces. `counters` is free for the block's use.
+INLINE void list_runs(Run run, bool is_bucket, u32 first_slot, const RunLayout &layout, u32 *counters, Totals *totals,
+                      Run *runs, SplitBucket *split_buckets) {
+  if (run.length > layout.longest) {
+    u32 pieces = (run.length + layout.longest - 1) / layout.longest, first_piece = atomicAdd(&totals->pieces, pieces);
     split_buckets[atomicAdd(&totals->split_buckets, 1)] = {first_piece, pieces, run.slot};
     for (u32 piece = 0, done = 0; piece < pieces; piece++, done += layout.longest) {
-      runs[first_piece + piece] = {run.start + done, min(layout.longest, length - done), first_piece + piece};
+      runs[first_piece + piece] = {run.start + done, min(layout.longest, run.length - done), first_piece + piece};
     }
     run.length = 0;
   }
 
   // Longest first, so that the workers of a warp finish together.
-  bool is_bucket = threadIdx.x < 1 << low_bits;
-  u32 rank = THREADS - 1 - min(run.length, THREADS - 1), place = is_bucket ? atomicAdd(by_length + rank, 1) : 0;
+  counters[threadIdx.x] = 0;
   __syncthreads();
-  by_length[threadIdx.x] = block_offset(by_length[threadIdx.x], total);
+  u32 rank = THREADS - 1 - min(run.length, THREADS - 1), place = is_bucket ? atomicAdd(counters + rank, 1) : 0, total;
   __syncthreads();
-  if (is_bucket) runs[first_slot + by_length[rank] + place] = run;
+  counters[threadIdx.x] = block_offset(counters[threadIdx.x], total);
+  __syncthreads();
+  if (is_bucket) runs[first_slot + counters[rank] + place] = run;
+}
+
+// A block per bin, and a thread per bucket of it. Digit i belongs to point `points[i]`, or without
+// them to point i. Needs 6 bytes of dynamic shared memory per digit of a tile.
+KERNEL(THREADS, 1)
+sort_bins(WindowGroup group, Tiles tiles, const u32 *points, RunLayout layout, Totals *totals, u32 *entries, Run *runs,
+          SplitBucket *split_buckets) {
+  __shared__ u32 counters[THREADS], shifts[THREADS], bin_start;
+  counters[threadIdx.x] = 0;
+  for_each_batch(group, tiles, [&](const Share &share) {
+#pragma unroll
+    for (u32 k = 0; k < MAX_PER_THREAD; k++) {
+      if (k < share.count) atomicAdd(counters + share.buckets[k], 1);
+    }
+  });
+  __syncthreads();
+
+  u32 count = counters[threadIdx.x], length = (count + (1 << layout.rounds) - 1) >> layout.rounds;
+  u32 total, cursor = block_offset(length << layout.rounds, total);
+  if (threadIdx.x == 0) bin_start = atomicAdd(&totals->entries, total);
+  __syncthreads();
+  cursor += bin_start;
+  for (u32 pad = count; pad < length << layout.rounds; pad++) entries[cursor + pad] = NO_ENTRY;
+  u32 first_slot = layout.max_pieces + ((blockIdx.y * gridDim.x + blockIdx.x) << group.low_bits);
+  Run run = {cursor >> layout.rounds, length, first_slot + threadIdx.x};
+  list_runs(run, threadIdx.x < 1 << group.low_bits, first_slot, layout, counters, totals, runs, split_buckets);
+
+  u16 *sorted_buckets = reinterpret_cast<u16 *>(sorted + group.tile_len());
+  for_each_batch(group, tiles, [&](Share &share) {
+    counters[threadIdx.x] = 0;
+    __syncthreads();
+#pragma unroll
+    for (u32 k = 0; k < MAX_PER_THREAD; k++) {
+      if (k < share.count) share.buckets[k] |= atomicAdd(counters + share.buckets[k], 1) << LOW_BITS;
+    }
+    __syncthreads();
+    u32 own = counters[threadIdx.x], len, start = block_offset(own, len);
+    counters[threadIdx.x] = start, shifts[threadIdx.x] = cursor - start, cursor += own;
+    __syncthreads();
+#pragma unroll
+    for (u32 k = 0; k < MAX_PER_THREAD; k++) {
+      if (k >= share.count) continue;
+      u32 bucket = share.buckets[k] % (1 << LOW_BITS), place = counters[bucket] + (share.buckets[k] >> LOW_BITS);
+      sorted[place] = share.entries[k], sorted_buckets[place] = bucket;
+    }
+    __syncthreads();
+#pragma unroll 4
+    for (u32 place = threadIdx.x; place < len; place += THREADS) {
+      u32 entry = sorted[place];
+      entries[shifts[sorted_buckets[place]] + place] = points ? (entry & NEGATED) | points[entry & ~NEGATED] : entry;
+    }
+  });
 }

@@ -42,9 +42,8 @@ pub trait Backend: Send + Sync {
 
     /// Derives the encoded points of a [`PreparedKey`](snarkmill_key::PreparedKey) from a plain key
     /// and its compiled circuit: `g` for each row, and `l` for each variable in a witness's order.
-    fn prepare(&self, _key: &CircuitKey, _g: &mut [u8], _l: &mut [u8], _: Progress<'_>) -> Result<(), BackendError> {
-        Err(BackendError::Device(format!("{} cannot prepare keys", self.info().name)))
-    }
+    fn prepare(&self, key: &CircuitKey, g: &mut [u8], l: &mut [u8], progress: Progress<'_>)
+    -> Result<(), BackendError>;
 }
 
 /// Told, from any thread, how much of a long job is done and how much there is in all.
@@ -129,6 +128,8 @@ pub struct DeviceInfo {
     pub allocations: u64,
     /// Bytes sent to the device so far, keys included.
     pub uploaded_bytes: u64,
+    /// Time so far that witnesses have taken to reach the device.
+    pub upload_time: Duration,
     /// Time so far that the device has spent computing partitions.
     pub busy: Duration,
 }

@@ -8,7 +8,8 @@ use std::time::Duration;
 use blstrs::{G1Affine, G1Projective, G2Affine, G2Projective, Scalar};
 use parking_lot::{Mutex, MutexGuard};
 use snarkmill_backend::{
-    Backend, BackendError, CircuitKey, DeviceInfo, DeviceKind, Direction, KeyId, KeyUse, PartialSums, Residency, Task,
+    Backend, BackendError, CircuitKey, DeviceInfo, DeviceKind, Direction, KeyId, KeyUse, PartialSums, Progress,
+    Residency, Task,
 };
 
 use crate::driver::Stream;
@@ -42,6 +43,7 @@ pub struct CudaBackend {
     pub(crate) adders: [Adder; 2],
     pub(crate) generator_tables: GeneratorTables,
     pub(crate) busy: Mutex<Duration>,
+    pub(crate) upload_time: Mutex<Duration>,
     pub(crate) device: CudaDevice,
 }
 
@@ -95,6 +97,7 @@ impl CudaBackend {
             adders: [Adder::new(&device, Group::G1)?, Adder::new(&device, Group::G2)?],
             generator_tables: GeneratorTables::default(),
             busy: Mutex::default(),
+            upload_time: Mutex::default(),
             device,
         })
     }
@@ -157,6 +160,7 @@ impl Backend for CudaBackend {
             allocations: context.allocations.load(Relaxed),
             uploaded_bytes: context.uploaded_bytes.load(Relaxed),
             busy: *self.busy.lock(),
+            upload_time: *self.upload_time.lock(),
         }
     }
 
@@ -223,5 +227,15 @@ impl Backend for CudaBackend {
         let batches: Result<Vec<_>> =
             tasks.chunks(Lane::MAX_BATCH).map(|batch| self.prove_batch(key, usage, batch)).collect();
         Ok(batches?.concat())
+    }
+
+    fn prepare(
+        &self,
+        key: &CircuitKey,
+        g: &mut [u8],
+        l: &mut [u8],
+        progress: Progress<'_>,
+    ) -> Result<(), BackendError> {
+        Ok(self.prepare_key(key, key.check_preparation(g, l)?, g, l, progress)?)
     }
 }

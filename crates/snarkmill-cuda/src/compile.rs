@@ -17,8 +17,8 @@ macro_rules! embed {
 
 const FILES: &[(&str, &str)] = &embed![
     "buckets.cuh" "carry.cuh" "coordinate.cuh" "curve.cuh" "digits.cuh" "encoding.cuh" "field.cuh" "inverse.cuh"
-    "karatsuba.cuh" "modulus.cuh" "montgomery.cuh" "packed.cuh" "pairs.cuh" "roots.cuh" "summands.cuh" "warp.cuh"
-    "msm.cu" "ntt.cu" "points.cu" "scalars.cu" "sort.cu" "spmv.cu"
+    "modulus.cuh" "montgomery.cuh" "packed.cuh" "pairs.cuh" "roots.cuh" "summands.cuh" "warp.cuh"
+    "glv.cuh" "prepare.cu" "msm.cu" "ntt.cu" "points.cu" "scalars.cu" "sort.cu" "spmv.cu"
 ];
 
 /// What is compiled into one cubin.
@@ -29,37 +29,51 @@ pub(crate) enum Unit {
     PointsG1,
     PointsG2,
     Ntt,
+    SmallNtt,
     Scalars,
     Sort,
     Spmv,
+    Prepare,
 }
 
 impl Unit {
     /// In the order of the variants.
-    pub(crate) const ALL: [Self; 8] =
-        [Self::MsmG1, Self::MsmG2, Self::PointsG1, Self::PointsG2, Self::Ntt, Self::Scalars, Self::Sort, Self::Spmv];
+    pub(crate) const ALL: [Self; 10] = [
+        Self::MsmG1,
+        Self::MsmG2,
+        Self::PointsG1,
+        Self::PointsG2,
+        Self::Ntt,
+        Self::SmallNtt,
+        Self::Scalars,
+        Self::Sort,
+        Self::Spmv,
+        Self::Prepare,
+    ];
 
+    /// Its file, then any macro that selects a variant of it.
     pub(crate) fn name(self) -> &'static str {
-        ["msm-g1", "msm-g2", "points-g1", "points-g2", "ntt", "scalars", "sort", "spmv"][self as usize]
+        ["msm-g1", "msm-g2", "points-g1", "points-g2", "ntt", "ntt-small", "scalars", "sort", "spmv", "prepare"]
+            [self as usize]
     }
 
     fn source(self) -> String {
-        let (file, group) = self.name().split_once('-').unwrap_or((self.name(), ""));
-        let define = if group == "g2" { "#define GROUP_G2\n" } else { "" };
         let extra = std::env::var(format!("T_DEF_{}", self.name().replace('-', "_"))).unwrap_or_default();
         let extra: String =
             extra.split(',').filter(|d| !d.is_empty()).map(|d| format!("#define {}\n", d.replace('=', " "))).collect();
-        format!("{extra}{define}#include \"{file}.cu\"\n")
+        match self.name().split_once('-') {
+            Some((file, variant)) => {
+                format!("{extra}#define VARIANT_{}\n#include \"{file}.cu\"\n", variant.to_uppercase())
+            }
+            None => format!("{extra}#include \"{}.cu\"\n", self.name()),
+        }
     }
 
     fn cubin(self, architecture: u32, cache_dir: Option<&Path>) -> Result<Vec<u8>> {
         let source = self.source();
         let options = [format!("--gpu-architecture=sm_{architecture}"), "--std=c++17".into()];
         let mut hasher = blake3::Hasher::new();
-        for text in [&source].into_iter().chain(&options).map(String::as_str).chain(FILES.iter().map(|(_, text)| *text))
-        {
-            hasher.update(text.as_bytes());
-        }
+        hash_with_includes(hasher.update(options.concat().as_bytes()), &source);
         let name = format!("{}-sm_{architecture}-{}.cubin", self.name(), &hasher.finalize().to_hex()[..16]);
         let path = cache_dir.map(|directory| directory.join("kernels").join(name));
         if let Some(Ok(cubin)) = path.as_deref().map(|path| CUBIN.read(path)) {
@@ -77,6 +91,14 @@ impl Unit {
             tracing::warn!(?path, %cause, "cannot cache a kernel; it will be compiled again next time");
         }
         Ok(cubin)
+    }
+}
+
+/// Hashes only what `text` includes, so that a change to one kernel leaves the others cached.
+fn hash_with_includes(hasher: &mut blake3::Hasher, text: &str) {
+    hasher.update(text.as_bytes());
+    for (_, included) in FILES.iter().filter(|(name, _)| text.contains(&format!("#include \"{name}\""))) {
+        hash_with_includes(hasher, included);
     }
 }
 

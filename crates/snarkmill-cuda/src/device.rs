@@ -74,6 +74,8 @@ pub struct DeviceOptions {
     /// Whether large MSMs add in batched affine form, which trades arithmetic for memory traffic.
     /// By default they do on cards with HBM.
     pub batched_affine: Option<bool>,
+    /// The most shared memory for a block, 64 KiB or more; by default, all that the card has.
+    pub shared_memory: Option<u32>,
 }
 
 /// A fresh context on a GPU, with the kernels loaded.
@@ -83,6 +85,7 @@ pub struct CudaDevice {
     pub(crate) vram: Arc<Vram>,
     pub(crate) sm_count: usize,
     pub(crate) batched_affine: bool,
+    pub(crate) shared_memory: usize,
     modules: Vec<Module>,
 }
 
@@ -97,7 +100,9 @@ impl CudaDevice {
         let context = Arc::new(Context::new(gpu.card)?);
         let modules = Unit::ALL.iter().zip(cubins).map(|(unit, cubin)| Module::load(&context, unit.name(), &cubin));
         let bus_bits = gpu.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?;
+        let shared_memory = gpu.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         Ok(Self {
+            shared_memory: shared_memory.min(options.shared_memory.unwrap_or(u32::MAX)) as usize,
             modules: modules.collect::<Result<_>>()?,
             vram: Vram::new(&context, options.vram)?,
             sm_count: gpu.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 
-use snarkmill_pce::{Shape, Term};
+use snarkmill_pce::{ColumnEntry, Shape, Term};
 use snarkmill_witness::Limbs;
 
 use crate::CudaDevice;
@@ -32,19 +32,21 @@ parameters! {
         wide_order: Ptr<u32>,
         checkpoints: Ptr<u32>,
     }
-    Roots { tile: Ptr<Limbs>, coarse: Ptr<Limbs>, fine: Ptr<Limbs> }
+    Roots { small: Ptr<Limbs>, coarse: Ptr<Limbs>, fine: Ptr<Limbs> }
     Pass { log_size: u32, low: u32, bits: u32, sign: i32 }
     Digits { planes: Ptr<u32>, count: u32, stride: u32 }
     Windows { bits: u32, wider: u32 }
-    WindowGroup { windows: Windows, first: u32, bin_bits: u32, low_bits: u32 }
-    Staged { entry: u32, bucket: u32 }
+    WindowGroup { windows: Windows, first: u32, bin_bits: u32, low_bits: u32, per_thread: u32 }
+    Tiles { items: Ptr<u32>, bin_starts: Ptr<u16>, count: u32 }
     RunLayout { rounds: u32, longest: u32, max_pieces: u32 }
     Run { start: u32, length: u32, slot: u32 }
     SplitBucket { first_piece: u32, pieces: u32, slot: u32 }
     Totals { entries: u32, pieces: u32, split_buckets: u32 }
     Gathered { points: Ptr<Fp>, entries: Ptr<u32> }
-    Waves { workers: u32, max_batch: u32 }
+    Waves { blocks: u32, max_batch: u32 }
     Table { column_bits: u32, row_bits: u32 }
+    Endomorphism { beta: [u64; 6], lambda: [u8; 32] }
+    Columns { offsets: Ptr<u64>, entries: Ptr<ColumnEntry>, coefficients: Ptr<Limbs> }
 }
 
 pub(crate) const NO_ENTRY: u32 = u32::MAX;
@@ -118,12 +120,10 @@ kernels! {
         ones: Ptr<u32>, wide_points: Ptr<u32>, digits: Digits,
     );
 
-    count_bins(digits: Digits, group: WindowGroup, bin_sizes: Ptr<u32>);
-    place_bins(bins: Ptr<u32>, count: u32);
-    fill_bins(digits: Digits, group: WindowGroup, points: Ptr<u32>, bin_cursors: Ptr<u32>, staged: Ptr<Staged>);
+    sort_tiles(digits: Digits, group: WindowGroup, tiles: Tiles);
     sort_bins(
-        staged: Ptr<Staged>, bin_ends: Ptr<u32>, low_bits: u32, layout: RunLayout, totals: Ptr<Totals>,
-        entries: Ptr<u32>, runs: Ptr<Run>, split_buckets: Ptr<SplitBucket>,
+        group: WindowGroup, tiles: Tiles, points: Ptr<u32>, layout: RunLayout, totals: Ptr<Totals>, entries: Ptr<u32>,
+        runs: Ptr<Run>, split_buckets: Ptr<SplitBucket>,
     );
 
     add_gathered_pairs(list: Gathered, totals: Ptr<Totals>, waves: Waves, sums: Ptr<Fp>);
@@ -139,4 +139,9 @@ kernels! {
     decode_points(points: Ptr<Fp>, count: u32, first: u32, first_bad: Ptr<u32>);
     fill_multiples(base: Ptr<Fp>, bits: u32, count: u32, table: Ptr<Fp>);
     multiply_base(table: Ptr<Fp>, bits: u32, scalars: Ptr<Limbs>, count: u32, encoded: Ptr<Fp>);
+
+    ramp_points(points: Ptr<Fp>, count: u32, map: Endomorphism);
+    butterfly_points(points: Ptr<Fp>, log_size: u32, level: u32, roots: Roots, scale: Limbs, map: Endomorphism);
+    encode_transformed(points: Ptr<Fp>, log_size: u32, first: u32, count: u32, encoded: Ptr<Fp>);
+    fold_columns(transformed: Ptr<Fp>, log_size: u32, columns: Columns, count: u32, sums: Ptr<Fp>, map: Endomorphism);
 }

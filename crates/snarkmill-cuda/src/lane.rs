@@ -84,6 +84,7 @@ fn lay_out(arena: &mut Arena, packed: &Packed) -> kernels::Packed {
 
 pub(crate) struct Lane {
     pub(crate) stream: Stream,
+    upload_started: Event,
     uploaded: Event,
     started: Event,
     finished: Event,
@@ -103,6 +104,7 @@ impl Lane {
         let context: &Arc<Context> = &device.context;
         Ok(Self {
             stream: Stream::new(context, urgent)?,
+            upload_started: Event::new(context)?,
             uploaded: Event::new(context)?,
             started: Event::new(context)?,
             finished: Event::new(context)?,
@@ -135,6 +137,21 @@ impl Lane {
             }
         }
         Ok(self.witnesses.as_ref().map(|memory| Arena::of(memory)))
+    }
+
+    /// Queues the tasks' upload into `arena`. [`run`](Self::run) must follow.
+    ///
+    /// # Safety
+    /// The tasks must outlive that call.
+    pub(crate) unsafe fn upload(&self, tasks: &[Task<'_>], mut arena: Arena) -> Result<Vec<DeviceTask>> {
+        self.stream.record(&self.upload_started)?;
+        // SAFETY: the caller keeps the tasks, and an error waits for what was queued.
+        unsafe { DeviceTask::upload(tasks, &self.stream, &mut arena) }.inspect_err(|_| drop(self.stream.synchronize()))
+    }
+
+    /// How long the last upload took, once its run has ended.
+    pub(crate) fn upload_time(&self) -> Result<Duration> {
+        self.uploaded.since(&self.upload_started)
     }
 
     pub(crate) fn release_witness_room(&mut self) {

@@ -15,6 +15,7 @@ mod ntt;
 mod partition;
 mod pinned_keys;
 mod point;
+mod prepare;
 mod quotient;
 mod resident;
 mod section;

@@ -15,7 +15,7 @@ use crate::vram::{Account, Allocation};
 
 const MAX_LOG_ORDER: u32 = 30;
 const COARSE_BITS: u32 = 18;
-const TILE_BITS: u32 = 10;
+const SMALL_BITS: u32 = 10;
 
 /// The base-2 logarithm of a transform's length. The coset needs a root of twice that order.
 pub(crate) fn log_size(len: usize) -> Result<u32> {
@@ -27,7 +27,7 @@ pub(crate) fn log_size(len: usize) -> Result<u32> {
 
 /// The tables of roots of unity.
 pub(crate) struct Ntt {
-    roots: Roots,
+    pub(crate) roots: Roots,
     _memory: Allocation,
 }
 
@@ -51,16 +51,17 @@ impl From<Epilogue> for Fused {
 impl Ntt {
     pub(crate) fn new(queue: Queue<'_>) -> Result<Self> {
         // Each table's order and length, as logarithms.
-        let tables = [(TILE_BITS, TILE_BITS), (COARSE_BITS, COARSE_BITS), (MAX_LOG_ORDER, MAX_LOG_ORDER - COARSE_BITS)];
+        let tables =
+            [(SMALL_BITS, SMALL_BITS), (COARSE_BITS, COARSE_BITS), (MAX_LOG_ORDER, MAX_LOG_ORDER - COARSE_BITS)];
         let lay_out = |arena: &mut Arena| tables.map(|(_, log_len)| arena.take(1 << log_len));
         let memory = queue.device.vram.allocate(Arena::measure(lay_out), Account::Keys)?;
-        let [tile, coarse, fine] = lay_out(&mut Arena::of(&memory));
-        for (table, (log_order, log_len)) in [tile, coarse, fine].into_iter().zip(tables) {
+        let [small, coarse, fine] = lay_out(&mut Arena::of(&memory));
+        for (table, (log_order, log_len)) in [small, coarse, fine].into_iter().zip(tables) {
             let root = Scalar::ROOT_OF_UNITY.pow_vartime([1 << (Scalar::S - log_order)]);
             queue.fill_powers(Unit::Ntt, Grid::covering(1 << log_len, 256), table, 1 << log_len, root.into())?;
         }
         queue.stream.synchronize()?;
-        Ok(Self { roots: Roots { tile, coarse, fine }, _memory: memory })
+        Ok(Self { roots: Roots { small, coarse, fine }, _memory: memory })
     }
 
     /// Natural order to bit-reversed order. The inverse is not divided by the length.
@@ -72,13 +73,14 @@ impl Ntt {
         direction: Direction,
         fused: Fused,
     ) -> Result<()> {
+        let kernel = Kernel::for_size(log_size);
         passes(log_size, direction).into_iter().rev().try_for_each(|pass| {
             let multiplier = if pass.low + pass.bits == log_size { fused.multiplier } else { Ptr::NULL };
             let epilogue = if pass.low == 0 { fused.epilogue } else { Epilogue::Nothing };
             let (other, constant) = (fused.other, fused.constant.into());
             queue.pass_in_frequency(
-                Unit::Ntt,
-                tiles(log_size),
+                kernel.unit,
+                kernel.grid(log_size),
                 values,
                 self.roots,
                 pass,
@@ -98,7 +100,8 @@ impl Ntt {
         log_size: u32,
         direction: Direction,
     ) -> Result<()> {
-        let run = |pass| queue.pass_in_time(Unit::Ntt, tiles(log_size), values, self.roots, pass);
+        let kernel = Kernel::for_size(log_size);
+        let run = |pass| queue.pass_in_time(kernel.unit, kernel.grid(log_size), values, self.roots, pass);
         passes(log_size, direction).into_iter().try_for_each(run)
     }
 
@@ -117,22 +120,39 @@ impl Ntt {
     }
 }
 
-fn tiles(log_size: u32) -> Grid {
-    Grid::of(1 << log_size.saturating_sub(TILE_BITS), (1 << TILE_BITS) / 8)
+/// One of the two variants of the kernels.
+struct Kernel {
+    unit: Unit,
+    tile_bits: u32,
+    radix: usize,
+}
+
+impl Kernel {
+    /// The small one serves as long as two of its passes do.
+    fn for_size(log_size: u32) -> Self {
+        match log_size {
+            ..=18 => Self { unit: Unit::SmallNtt, tile_bits: 9, radix: 2 },
+            _ => Self { unit: Unit::Ntt, tile_bits: 10, radix: 8 },
+        }
+    }
+
+    fn grid(&self, log_size: u32) -> Grid {
+        Grid::of(1 << log_size.saturating_sub(self.tile_bits), (1 << self.tile_bits) / self.radix)
+    }
 }
 
 /// The fewest passes, lowest bits first. Nine levels are three whole radix-8 steps, so passes have
 /// nine where they can. A strided pass needs at least three.
 fn passes(log_size: u32, direction: Direction) -> Vec<Pass> {
     let sign = if direction == Direction::Forward { 1 } else { -1 };
-    let mut low = 0;
+    let (tile_bits, mut low) = (Kernel::for_size(log_size).tile_bits, 0);
     let pass = |above: u32| {
         let left = log_size - low;
-        let bits = if above == 0 { left } else { 9.min(left - 3 * above).max(left.saturating_sub(TILE_BITS * above)) };
+        let bits = if above == 0 { left } else { 9.min(left - 3 * above).max(left.saturating_sub(tile_bits * above)) };
         low += bits;
         Pass { log_size, low: low - bits, bits, sign }
     };
-    (0..log_size.div_ceil(TILE_BITS).max(1)).rev().map(pass).collect()
+    (0..log_size.div_ceil(tile_bits).max(1)).rev().map(pass).collect()
 }
 
 #[cfg(test)]
@@ -145,7 +165,10 @@ mod tests {
             let mut next = 0;
             for pass in passes(log_size, Direction::Forward) {
                 assert_eq!(pass.low, next);
-                assert!(pass.bits <= TILE_BITS && (pass.low == 0 || pass.bits >= 3), "2^{log_size}");
+                assert!(
+                    pass.bits <= Kernel::for_size(log_size).tile_bits && (pass.low == 0 || pass.bits >= 3),
+                    "2^{log_size}"
+                );
                 next += pass.bits;
             }
             assert_eq!(next, log_size);

@@ -73,10 +73,9 @@ impl CudaBackend {
             .zip(&loaded.sections)
             .map(|(encoded, resident)| resident.is_none().then(|| self.pinned_keys.for_pass(key, encoded)));
         let copies: Vec<_> = copies.collect();
-        if let Some(mut arena) = own_room {
-            // SAFETY: `Lane::run` waits for the lane's stream, as does the error path here.
-            let uploaded = unsafe { DeviceTask::upload(tasks, &lane.stream, &mut arena) };
-            placed = Some(uploaded.inspect_err(|_| drop(lane.stream.synchronize()))?);
+        if let Some(arena) = own_room {
+            // SAFETY: `Lane::run` follows, and waits for the lane's stream.
+            placed = Some(unsafe { lane.upload(tasks, arena)? });
         }
 
         let batch = Batch {
@@ -96,6 +95,9 @@ impl CudaBackend {
         })?;
         if !class.plannable.urgent {
             *self.busy.lock() += time;
+        }
+        if own_room.is_some() {
+            *self.upload_time.lock() += lane.upload_time()?;
         }
         batch.finish(&pending)
     }

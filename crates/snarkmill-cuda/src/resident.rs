@@ -48,26 +48,28 @@ pub(crate) fn limbs(scalars: &[Scalar]) -> &[Limbs] {
 impl CudaBackend {
     /// Copies points to the device. They must be in the prime-order subgroup.
     pub fn upload_points<P: CudaPoint>(&self, points: &[P]) -> Result<ResidentPoints<P>, CudaError> {
-        Ok(ResidentPoints {
-            array: self.upload(bytemuck::cast_slice(coordinates(points)), points.len())?,
-            point: PhantomData,
-        })
+        let memory = self.upload(bytemuck::cast_slice(coordinates(points)))?;
+        Ok(ResidentPoints { array: Array { memory, len: points.len() }, point: PhantomData })
     }
 
     /// Copies scalars to the device.
     pub fn upload_scalars(&self, scalars: &[Scalar]) -> Result<ResidentScalars, CudaError> {
-        self.upload(bytemuck::cast_slice(limbs(scalars)), scalars.len()).map(ResidentScalars)
+        Ok(ResidentScalars(Array { memory: self.upload(bytemuck::cast_slice(limbs(scalars)))?, len: scalars.len() }))
     }
 
-    fn upload(&self, bytes: &[u8], len: usize) -> Result<Array> {
-        let lane = self.ordinary.lane();
-        self.shelf.make_room(&self.device, &self.ordinary.plannable, bytes.len())?;
-        let memory = self.device.vram.allocate(bytes.len(), Account::Keys)?;
+    /// Allocates, and evicts keys if it must.
+    pub(crate) fn allocate(&self, bytes: usize) -> Result<Allocation> {
+        self.shelf.make_room(&self.device, &self.ordinary.plannable, bytes)?;
+        self.device.vram.allocate(bytes, Account::Keys)
+    }
+
+    pub(crate) fn upload(&self, bytes: &[u8]) -> Result<Allocation> {
+        let (memory, lane) = (self.allocate(bytes.len())?, self.ordinary.lane());
         self.ordinary
             .uploader
             .send(&lane.stream, memory.start(), [bytes].into_iter())
             .and(lane.stream.synchronize())?;
-        Ok(Array { memory, len })
+        Ok(memory)
     }
 
     /// Copies scalars back.

@@ -9,6 +9,7 @@ use crate::driver::{Grid, Ptr};
 use crate::error::Result;
 use crate::kernels::Queue;
 use crate::point::{Fp, Group};
+use crate::upload::Uploader;
 
 /// Those that gain most from being resident come first: H is read once per partition, and one
 /// pass over the others can serve several.
@@ -63,6 +64,24 @@ impl<'a> Encoded<'a> {
     ) -> Result<()> {
         let grid = Grid::covering(points.len() * self.group.lanes(), 128);
         queue.decode_points(self.group.points(), grid, buffer, points.len() as u32, points.start as u32, first_bad)
+    }
+
+    /// Brings `points` from the file to `target`, decodes them, and waits to hear whether all are good.
+    pub(crate) fn upload(
+        &self,
+        queue: Queue<'_>,
+        uploader: &Uploader,
+        points: Range<usize>,
+        target: Ptr<Fp>,
+        first_bad: Ptr<u32>,
+    ) -> Result<()> {
+        let (stream, mut found) = (queue.stream, [0]);
+        let bytes = points.start * self.point_bytes()..points.end * self.point_bytes();
+        let queued = (stream.fill(first_bad, u32::MAX, 1))
+            .and_then(|()| uploader.send(stream, target.cast(), self.pieces(bytes)))
+            .and_then(|()| self.decode(queue, target, points, first_bad));
+        queued.and(stream.download(&mut found, first_bad))?;
+        self.check(found[0])
     }
 
     /// Reads the word that decoding leaves.

@@ -66,19 +66,11 @@ impl ResidentSection {
         let _span =
             tracing::debug_span!("upload_section", section = %encoded.section, bytes = encoded.bytes()).entered();
         let stream = &Stream::new(&device.context, urgent)?;
-        let (first_bad, mut found) = (self.memory.start::<u8>().add(encoded.bytes()).cast(), [0]);
-        let queued = (stream.fill(first_bad, u32::MAX, 1))
-            .and_then(|()| uploader.send(stream, self.memory.start(), encoded.pieces(0..encoded.bytes())))
-            .and_then(|()| {
-                encoded.decode(
-                    Queue { device, stream },
-                    self.points(),
-                    0..encoded.bytes() / encoded.point_bytes(),
-                    first_bad,
-                )
-            });
-        queued.and(stream.download(&mut found, first_bad))?;
-        encoded.check(found[0]).inspect(|()| *filled = true)
+        let (points, first_bad) =
+            (0..encoded.bytes() / encoded.point_bytes(), self.memory.start::<u8>().add(encoded.bytes()));
+        encoded
+            .upload(Queue { device, stream }, uploader, points, self.points(), first_bad.cast())
+            .inspect(|()| *filled = true)
     }
 }
 

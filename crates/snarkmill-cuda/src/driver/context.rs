@@ -96,9 +96,7 @@ impl Context {
         // SAFETY: creating pushes the context on this thread's stack, and popping undoes that.
         unsafe {
             driver!(cuCtxCreate_v2(&mut handle, flags, card.0))?;
-            if crate::tune("FETCH", 0) > 0 {
-                driver!(cuCtxSetLimit(sys::CUlimit::CU_LIMIT_MAX_L2_FETCH_GRANULARITY, crate::tune("FETCH", 0)))?;
-            }
+
             driver!(cuCtxPopCurrent_v2(&mut null_mut()))?;
         }
         Ok(Self { handle, allocations: 0.into(), uploaded_bytes: 0.into(), launches: Mutex::new(None) })

@@ -16,16 +16,18 @@ pub(crate) struct Grid {
     pub(crate) blocks: usize,
     pub(crate) rows: usize,
     pub(crate) block_threads: usize,
+    /// Dynamic shared memory, per block.
+    pub(crate) shared_bytes: usize,
 }
 
 impl Grid {
     /// One row of enough blocks for `threads`.
     pub(crate) fn covering(threads: usize, block_threads: usize) -> Self {
-        Self { blocks: threads.div_ceil(block_threads), rows: 1, block_threads }
+        Self::of(threads.div_ceil(block_threads), block_threads)
     }
 
     pub(crate) fn of(blocks: usize, block_threads: usize) -> Self {
-        Self { blocks, rows: 1, block_threads }
+        Self { blocks, rows: 1, block_threads, shared_bytes: 0 }
     }
 
     pub(crate) fn rows(self, rows: usize) -> Self {
@@ -72,6 +74,16 @@ impl Module {
         Ok(blocks as usize)
     }
 
+    /// Lets a kernel have more dynamic shared memory than the default 48 KiB.
+    pub(crate) fn allow_shared_memory(&self, kernel: &CStr, bytes: usize) -> Result<()> {
+        self.context.run(|| {
+            let (function, limit) =
+                (self.function(kernel)?, sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+            // SAFETY: the function is alive.
+            unsafe { driver!(cuFuncSetAttribute(function, limit, bytes as _)) }
+        })
+    }
+
     /// Queues a kernel. An empty grid does nothing.
     ///
     /// # Safety
@@ -90,7 +102,8 @@ impl Module {
         let mut launch = || {
             self.context.run(|| {
                 let function = self.function(kernel)?;
-                let [blocks, rows, threads] = [grid.blocks, grid.rows, grid.block_threads].map(|count| count as u32);
+                let [blocks, rows, threads, shared] =
+                    [grid.blocks, grid.rows, grid.block_threads, grid.shared_bytes].map(|count| count as u32);
                 let arguments = arguments.as_mut_ptr();
                 // SAFETY: the caller vouches for the arguments, which the driver copies at once.
                 checked(name, unsafe {
@@ -102,7 +115,7 @@ impl Module {
                         threads,
                         1,
                         1,
-                        0,
+                        shared,
                         stream.handle,
                         arguments,
                         null_mut(),

@@ -79,6 +79,11 @@ impl Msm {
         std::iter::successors(Some(most), move |&entries| (entries > scalars).then_some(entries / 2))
     }
 
+    /// Whether every point gets digits, so that they need no list of points.
+    fn is_dense(&self) -> bool {
+        self.largest.wide == self.largest.points
+    }
+
     fn room(&self) -> usize {
         Arena::measure(|arena| self.lay_out(arena))
     }
@@ -87,7 +92,8 @@ impl Msm {
         let Self { adder, streamed, largest: Counts { points, ones, wide }, plan } = *self;
         let stride = wide.next_multiple_of(32);
         let buffers = [(); 2].map(|()| arena.take(if streamed { adder.group.affine(points) } else { 0 }));
-        let (cursors, ones_list, indices) = (arena.take(2), arena.take(ones + OnesSum::PADDING), arena.take(wide));
+        let (cursors, ones_list, indices) =
+            (arena.take(2), arena.take(ones + OnesSum::PADDING), arena.take(if self.is_dense() { 0 } else { wide }));
         let digits = Digits { planes: arena.take(8 * stride), count: 0, stride: stride as u32 };
         let shared = *arena;
         let ones_sum = OnesSum::lay_out(arena, adder, ones);
@@ -112,7 +118,10 @@ impl Msm {
             let chunks: Vec<_> =
                 (0..steps).step_by(steps_per_chunk).map(|first| first..steps.min(first + steps_per_chunk)).collect();
             let counts = chunks.iter().flat_map(|chunk| scalars.iter().map(|scalars| scalars.within(chunk)));
-            let largest = counts.fold(Counts::default(), |largest, counts| largest.zip(counts, usize::max));
+            let mut largest = counts.fold(Counts::default(), |largest, counts| largest.zip(counts, usize::max));
+            if largest.wide > largest.points / 4 * 3 {
+                largest.wide = largest.points;
+            }
             let mut needed = usize::MAX;
             for entries in Self::entries_together(largest.wide).filter(|_| largest.points <= MAX_CHUNK_POINTS) {
                 let msm = Self::new(adder, streamed, largest, entries);
@@ -165,7 +174,8 @@ impl Msm {
         result: Ptr<Fp>,
     ) -> Result<()> {
         let (counts, bias) = (scalars.within(&steps), self.plan.bias());
-        let digits = Digits { count: counts.wide as u32, ..scratch.digits };
+        let digits =
+            Digits { count: if self.is_dense() { counts.points } else { counts.wide } as u32, ..scratch.digits };
         let indices = match *scalars {
             Scalars::Vector(vector) => {
                 let (grid, factor) = (Grid::covering(counts.wide, 256), vector.factor.to_bytes_le());
@@ -184,6 +194,7 @@ impl Msm {
             Scalars::Witness { witness, density, census } => {
                 let words = census.words(steps);
                 let (grid, first, end) = (Grid::covering(words.len(), 256), words.start as u32, words.end as u32);
+                let indices = if self.is_dense() { Ptr::NULL } else { scratch.indices };
                 queue.stream.fill(scratch.cursors, 0, 2)?;
                 queue.split_witness(
                     Unit::Scalars,
@@ -195,10 +206,10 @@ impl Msm {
                     bias,
                     scratch.cursors,
                     scratch.ones,
-                    scratch.indices,
+                    indices,
                     digits,
                 )?;
-                scratch.indices
+                indices
             }
         };
         if counts.ones > 0 {

@@ -7,6 +7,7 @@
 mod chunks;
 mod plan;
 mod scalars;
+mod sort;
 mod sums;
 
 pub(crate) use chunks::{Msm, Pending, Source, Streamed};

@@ -2,43 +2,54 @@
 
 use std::ops::Range;
 
+use super::sort::Sort;
 use crate::CudaDevice;
 use crate::error::Result;
 use crate::kernels::{Table, Windows};
 use crate::point::Group;
 use crate::tune;
 
-/// Digits cover this many bits: 254 of a scalar or its negation, and one for the sign of the last.
+/// Digits cover this many bits: a scalar between -r/2 and r/2, with its sign.
 const DIGIT_BITS: u32 = 255;
-/// From 4 bits, at which biased digits still fit, to 23, at which a window's bins fill shared memory.
+/// From 4 bits, at which biased digits still fit, to 22, the most that the sort has bins for.
 const WINDOW_COUNTS: Range<u32> = 12..64;
 pub(super) const ADD_THREADS: usize = 128;
+pub(super) const MAX_ROUNDS: u32 = 6;
 
 const XYZZ_COST: f64 = 9.3;
 const AFFINE_COST: f64 = 6.3;
 const FULL_ADD_COST: f64 = 14.0;
 
-/// How a device adds points of one group.
+/// How a device sorts and adds points of one group.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Adder {
     pub(super) group: Group,
-    /// The workers that add pairs at once, if the device adds in batched affine form.
-    pub(super) pair_workers: Option<usize>,
+    /// The blocks that add pairs at once, if the device adds in batched affine form.
+    pub(super) pair_blocks: Option<usize>,
+    /// The workers that multiply at once: a warp on each of an SM's four schedulers.
+    busy_workers: usize,
+    pub(super) tile_len: usize,
 }
 
 impl Adder {
     pub(crate) fn new(device: &CudaDevice, group: Group) -> Result<Self> {
         let blocks = device.sm_count * device.module(group.msm()).blocks_per_sm(c"add_gathered_pairs", ADD_THREADS)?;
-        Ok(Self { group, pair_workers: device.batched_affine.then_some(blocks * ADD_THREADS / group.lanes()) })
+        Ok(Self {
+            group,
+            pair_blocks: device.batched_affine.then_some(blocks / 4 * 4).filter(|&blocks| blocks > 0),
+            busy_workers: device.sm_count * 4 * 32 / group.lanes(),
+            tile_len: Sort::configure(device)?,
+        })
     }
 
     /// The rounds of pairs that pay for `entries` in buckets of `bucket_len`.
     pub(super) fn rounds(&self, entries: usize, bucket_len: usize) -> u32 {
         // Below these, a round's inversions or its padding cost more than the round saves.
         let (least_batch, least_summands_left) = (tune("MIN_BATCH", 24), tune("MIN_LEFT", 6));
-        let Some(workers) = self.pair_workers else { return 0 };
+        let Some(blocks) = self.pair_blocks else { return 0 };
+        let workers = blocks * ADD_THREADS / self.group.lanes();
         let limit = (entries / (workers * least_batch)).min(bucket_len / least_summands_left);
-        limit.checked_ilog2().unwrap_or(0).min(tune("MAX_ROUNDS", 6) as u32)
+        limit.checked_ilog2().unwrap_or(0).min(MAX_ROUNDS)
     }
 }
 
@@ -103,7 +114,10 @@ impl Plan {
             let table = batch.table();
             let lines = f64::from(batch.count) * f64::from((1 << table.column_bits) + (1 << table.row_bits));
             let reduction = 2.0 * batch.buckets() as f64 + 4.0 * 32.0 * lines;
-            padded * (AFFINE_COST + (XYZZ_COST - AFFINE_COST) / summand) + reduction * FULL_ADD_COST
+            // The device is partly idle while the longest runs end.
+            let tail =
+                (scalars >> batch.bucket_bits) as f64 / summand * adder.busy_workers as f64 * tune("TAIL", 2) as f64;
+            padded * (AFFINE_COST + (XYZZ_COST - AFFINE_COST) / summand) + tail * XYZZ_COST + reduction * FULL_ADD_COST
         };
         self.batches().map(cost).sum()
     }
@@ -164,7 +178,7 @@ mod tests {
 
     #[test]
     fn more_scalars_get_wider_windows() {
-        let adder = Adder { group: Group::G1, pair_workers: Some(1 << 16) };
+        let adder = Adder { group: Group::G1, pair_blocks: Some(528), busy_workers: 16_896, tile_len: 1 << 14 };
         let counts = [0, 8, 16, 20, 27].map(|log| Plan::new(adder, 1 << log, 1 << 27).window_count);
         assert!(counts.is_sorted_by(|fewer, more| fewer >= more), "{counts:?}");
         assert_eq!(counts[4], 12);

@@ -1,18 +1,13 @@
 //! Queues the kernels that take one chunk's lists to its sums.
 
-use super::plan::{ADD_THREADS, Adder, Batch, Plan, table};
+use super::plan::{ADD_THREADS, Adder, Batch, MAX_ROUNDS, Plan, table};
+use super::sort::{Sort, Sorted};
 use crate::arena::Arena;
-use crate::compile::Unit;
 use crate::driver::{Grid, Ptr};
 use crate::error::Result;
-use crate::kernels::{
-    Digits, Gathered, NO_ENTRY, Queue, Run, RunLayout, SplitBucket, Staged, Table, Totals, Waves, WindowGroup,
-};
+use crate::kernels::{Digits, Gathered, NO_ENTRY, Queue, RunLayout, Table, Totals, Waves};
 use crate::point::Fp;
 use crate::tune;
-
-const SORT_THREADS: usize = 1024;
-const DIGITS_PER_THREAD: usize = 16;
 
 /// Rounds of batched affine additions over at most `entries` entries.
 struct Rounds {
@@ -32,12 +27,13 @@ impl Rounds {
     fn run(&self, queue: Queue<'_>, adder: Adder, list: Gathered, totals: Ptr<Totals>) -> Result<Ptr<Fp>> {
         // Longer batches save little, and urgent work waits for a block to end.
         let max_batch = tune("MAX_BATCH", 256);
-        let (unit, workers) = (adder.group.msm(), adder.pair_workers.unwrap_or(1));
-        let waves = Waves { workers: workers as u32, max_batch: max_batch as u32 };
+        let (unit, blocks) = (adder.group.msm(), adder.pair_blocks.unwrap_or(1));
+        let waves = Waves { blocks: blocks as u32, max_batch: max_batch as u32 };
         let mut level = Ptr::NULL;
         for round in 0..self.count {
-            let wave_count = (self.entries >> (round + 1)).div_ceil(workers * max_batch);
-            let grid = Grid::covering(wave_count * workers * adder.group.lanes(), ADD_THREADS);
+            let lanes = (self.entries >> (round + 1)) * adder.group.lanes();
+            // Staggering takes most of one more wave.
+            let grid = Grid::of((lanes.div_ceil(blocks * ADD_THREADS * max_batch) + 1) * blocks, ADD_THREADS);
             let sums = self.levels[round as usize % 2];
             match round {
                 0 => queue.add_gathered_pairs(unit, grid, list, totals, waves, sums)?,
@@ -86,7 +82,7 @@ pub(super) struct OnesSum {
 
 impl OnesSum {
     /// The room that a list needs after its entries, for padding.
-    pub(super) const PADDING: usize = 1 << 6;
+    pub(super) const PADDING: usize = 1 << MAX_ROUNDS;
 
     pub(super) fn lay_out(arena: &mut Arena, adder: Adder, count: usize) -> Self {
         const SUMMANDS_PER_SLOT: usize = 4;
@@ -132,50 +128,36 @@ impl OnesSum {
 pub(super) struct BucketSums {
     adder: Adder,
     batch: Batch,
-    group: WindowGroup,
-    layout: RunLayout,
-    /// The totals, then the bins: one fill clears both.
-    counters: Ptr<u32>,
-    entries: Ptr<u32>,
-    staged: Ptr<Staged>,
+    sort: Sort,
+    sorted: Sorted,
     rounds: Rounds,
-    runs: Ptr<Run>,
-    split_buckets: Ptr<SplitBucket>,
     sums: Ptr<Fp>,
     reduction: Reduction,
 }
 
 impl BucketSums {
-    const TOTALS_WORDS: usize = size_of::<Totals>() / 4;
-
     pub(super) fn lay_out(arena: &mut Arena, adder: Adder, plan: Plan, batch: Batch, scalars: usize) -> Self {
         let (entries, bucket_len) = (scalars * batch.count as usize, scalars >> batch.bucket_bits);
         let round_count = adder.rounds(entries, bucket_len);
         let padded = entries + batch.buckets() * ((1 << round_count) - 1);
         // A narrower window's buckets are twice as full, and should still not be split.
-        let longest = 3 * (bucket_len >> round_count) + 24;
+        let longest = 3 * (bucket_len >> round_count) + 16;
         // A split bucket has more than `longest` summands, so its pieces are over half full.
         let max_pieces = (2 * (padded >> round_count) / longest).next_multiple_of(32);
         let slots = max_pieces + batch.buckets();
-        let low_bits = batch.bucket_bits.min(tune("LOW_BITS", 10) as u32).max(batch.bucket_bits.saturating_sub(12));
-        let bin_bits = batch.bucket_bits - low_bits;
-
-        let (staged, rounds) =
-            arena.overlay(|arena| arena.take(entries), |arena| Rounds::lay_out(arena, adder, round_count, padded));
-        Self {
-            adder,
-            batch,
-            group: WindowGroup { windows: plan.windows(), first: batch.first, bin_bits, low_bits },
+        let sorted = Sorted {
             layout: RunLayout { rounds: round_count, longest: longest as u32, max_pieces: max_pieces as u32 },
-            counters: arena.take(Self::TOTALS_WORDS + ((batch.count as usize) << bin_bits)),
+            totals: arena.take(1),
             entries: arena.take(padded),
-            staged,
-            rounds,
             runs: arena.take(slots),
             split_buckets: arena.take(max_pieces / 2),
-            sums: arena.take(adder.group.xyzz(slots)),
-            reduction: Reduction::lay_out(arena, adder, batch.table(), batch.count as usize),
-        }
+        };
+        let (sort, (rounds, sums)) = arena.overlay(
+            |arena| Sort::lay_out(arena, adder, plan, batch, scalars),
+            |arena| (Rounds::lay_out(arena, adder, round_count, padded), arena.take(adder.group.xyzz(slots))),
+        );
+        let reduction = Reduction::lay_out(arena, adder, batch.table(), batch.count as usize);
+        Self { adder, batch, sort, sorted, rounds, sums, reduction }
     }
 
     /// Adds to `bit_sums`. Digit `i` belongs to point `indices[i]`, or without them to point `i`.
@@ -187,28 +169,8 @@ impl BucketSums {
         points: Ptr<Fp>,
         bit_sums: Ptr<Fp>,
     ) -> Result<()> {
-        let Self { adder, batch, group, layout, counters, entries, staged, runs, split_buckets, sums, .. } = *self;
-        let (totals, bins) = (counters.cast(), counters.add(Self::TOTALS_WORDS));
-        let bin_count = (batch.count as usize) << group.bin_bits;
-        let tiles = Grid::of((digits.count as usize).div_ceil(SORT_THREADS * DIGITS_PER_THREAD), SORT_THREADS)
-            .rows(batch.count as usize);
-        queue.stream.fill(counters, 0, Self::TOTALS_WORDS + bin_count)?;
-        queue.count_bins(Unit::Sort, tiles, digits, group, bins)?;
-        queue.place_bins(Unit::Sort, Grid::of(1, SORT_THREADS), bins, bin_count as u32)?;
-        queue.fill_bins(Unit::Sort, tiles, digits, group, indices, bins, staged)?;
-        queue.sort_bins(
-            Unit::Sort,
-            Grid::of(bin_count, SORT_THREADS),
-            staged,
-            bins,
-            group.low_bits,
-            layout,
-            totals,
-            entries,
-            runs,
-            split_buckets,
-        )?;
-
+        let Self { adder, batch, sorted: Sorted { layout, totals, entries, runs, split_buckets }, sums, .. } = *self;
+        self.sort.run(queue, digits, indices, self.sorted)?;
         let (unit, list) = (adder.group.msm(), Gathered { points, entries });
         let level = self.rounds.run(queue, adder, list, totals)?;
         let slots = layout.max_pieces as usize + batch.buckets();

@@ -1,0 +1,183 @@
+//! The CUDA back end against the conformance suite, and what only it does: streaming, eviction, reserves.
+//!
+//! `SNARKMILL_TEST_LOG_SIZE` lowers the large cases, for runs under compute-sanitizer.
+
+use std::env;
+use std::time::{Duration, Instant};
+
+use snarkmill_backend::{Backend, BackendError, KeyUse, Task};
+use snarkmill_cuda::{CudaBackend, CudaDevice, DeviceOptions, PinnedKeys, detect};
+use snarkmill_pinned::Pool;
+use snarkmill_tests::backends::{Keys, cpu};
+use snarkmill_tests::circuits::{Style, TestCircuit};
+use snarkmill_tests::conformance;
+use snarkmill_witness::{PackedSize, PackedWriter, Witness};
+
+const MIB: u64 = 1 << 20;
+const USAGE: KeyUse = KeyUse { urgent: false, b_g2: true };
+
+fn log_size(default: u32) -> u32 {
+    env::var("SNARKMILL_TEST_LOG_SIZE").map_or(default, |size| default.min(size.parse().unwrap()))
+}
+
+/// The back end, and a pool that is pinned for it.
+fn open(options: DeviceOptions, pinned_keys: u64) -> (CudaBackend, Pool) {
+    let gpus = detect().unwrap();
+    let options = DeviceOptions { cache_dir: env::var_os("SNARKMILL_CACHE").map(Into::into), ..options };
+    let device = CudaDevice::open(gpus.first().expect("there is no GPU"), &options).unwrap();
+    let [keys, witnesses] = [pinned_keys, u64::MAX].map(|limit| Pool::new(limit, Some(device.page_lock())));
+    (CudaBackend::new(device, PinnedKeys::new(keys)).unwrap(), witnesses)
+}
+
+fn adding(batched_affine: bool) -> CudaBackend {
+    open(DeviceOptions { batched_affine: Some(batched_affine), ..DeviceOptions::default() }, 0).0
+}
+
+fn capped(vram: u64, pinned_keys: u64) -> (CudaBackend, Pool) {
+    open(DeviceOptions { vram: Some(vram), ..DeviceOptions::default() }, pinned_keys)
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn msm_g1_in_xyzz_form() {
+    conformance::msm_g1(&adding(false), log_size(16));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn msm_g1_in_batched_affine_form() {
+    conformance::msm_g1(&adding(true), log_size(19));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn msm_g2_in_xyzz_form() {
+    conformance::msm_g2(&adding(false), log_size(15));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn msm_g2_in_batched_affine_form() {
+    conformance::msm_g2(&adding(true), log_size(18));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn within_64_kib_of_shared_memory() {
+    let backend = open(DeviceOptions { shared_memory: Some(64 << 10), ..DeviceOptions::default() }, 0).0;
+    conformance::msm_g1(&backend, log_size(16));
+    conformance::msm_g2(&backend, log_size(14));
+    conformance::ntt(&backend, log_size(19));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn ntt() {
+    conformance::ntt(&adding(false), log_size(21));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn generator_multiples() {
+    conformance::generator_multiples(&adding(false), log_size(16));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn prove() {
+    conformance::prove(&adding(true), log_size(14));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn prepare() {
+    conformance::prepare(&adding(true), log_size(12));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn bad_key_points_and_tasks() {
+    let backend = adding(true);
+    conformance::bad_key_points(&backend);
+    conformance::bad_tasks(&backend);
+}
+
+/// A key of about 16 MiB, and the least cap that proves it.
+fn streamed_circuit() -> (TestCircuit, u64) {
+    (TestCircuit::random(Style::Bits, 30_000, 5, 1), 28 * MIB)
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_key_that_does_not_fit_streams_from_its_file_and_then_from_pinned_memory() {
+    let (circuit, cap) = streamed_circuit();
+    let keys = Keys::new(circuit);
+    for (key, pinned_keys) in [(&keys.plain, 0), (&keys.prepared, u64::MAX)] {
+        let (backend, pool) = capped(cap, pinned_keys);
+        let capture = |seed| {
+            Witness::capture(circuit.with_values(seed), PackedWriter::in_pool(&pool, PackedSize::default()).unwrap())
+        };
+        let witnesses = [0, 1].map(|seed| capture(seed).unwrap());
+        let tasks = witnesses.each_ref().map(|witness| Task { witness, rows: None });
+        let expected = cpu().prove(key, USAGE, &tasks).unwrap();
+
+        let residency = backend.load(key, USAGE).unwrap();
+        assert!(residency.from_file > 0 && residency.pinned == 0 && residency.batch > 1, "{residency:?}");
+        assert_eq!(backend.prove(key, USAGE, &tasks).unwrap(), expected);
+        assert_eq!(backend.prove(key, USAGE, &tasks[1..]).unwrap(), expected[1..]);
+
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while pinned_keys > 0 && backend.load(key, USAGE).unwrap().from_file > 0 {
+            assert!(Instant::now() < deadline, "the pinned copy never completes");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let allocations = backend.info().allocations;
+        assert_eq!(backend.prove(key, USAGE, &tasks).unwrap(), expected);
+        assert_eq!(backend.load(key, USAGE).unwrap().pinned, if pinned_keys > 0 { residency.from_file } else { 0 });
+        assert_eq!(backend.info().allocations, allocations);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn keys_that_alternate_are_each_loaded_once() {
+    let circuit = streamed_circuit().0;
+    let (keys, witness) = (Keys::new(circuit), circuit.witness());
+    let task = [Task { witness: &witness, rows: None }];
+    let expected = cpu().prove(&keys.plain, USAGE, &task).unwrap();
+    // Room for one of the two, but not for both.
+    let (backend, _) = capped(48 * MIB, 0);
+    let round = || {
+        [&keys.plain, &keys.prepared].map(|key| {
+            assert_eq!(backend.prove(key, USAGE, &task).unwrap(), expected);
+            backend.load(key, USAGE).unwrap()
+        })
+    };
+    let (residencies, allocations) = (round(), backend.info().allocations);
+    assert!(residencies[0].from_file == 0 && residencies[1].from_file > 0, "{residencies:?}");
+    assert_eq!((round(), backend.info().allocations), (residencies, allocations));
+
+    assert!(backend.evict(keys.plain.id()) >= residencies[0].resident);
+    assert_eq!(backend.load(&keys.prepared, USAGE).unwrap().from_file, 0);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn simultaneous_loads_upload_a_key_once() {
+    let (keys, backend) = (Keys::new(TestCircuit::random(Style::Dense, 2000, 5, 1)), adding(true));
+    backend.load(&keys.plain, USAGE).unwrap();
+    let once = backend.info().uploaded_bytes;
+    backend.evict(keys.plain.id());
+    std::thread::scope(|scope| (0..10).for_each(|_| drop(scope.spawn(|| backend.load(&keys.plain, USAGE).unwrap()))));
+    assert_eq!(backend.info().uploaded_bytes, 2 * once);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn work_that_can_never_fit_says_how_much_it_needs() {
+    let keys = Keys::new(TestCircuit::random(Style::Dense, 100, 5, 1));
+    match capped(20 * MIB, 0).0.load(&keys.plain, USAGE) {
+        Err(BackendError::OutOfMemory { needed, available, .. }) => assert!(needed > available && needed > 8 * MIB),
+        other => panic!("{other:?}"),
+    }
+}

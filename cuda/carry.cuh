@@ -50,7 +50,4 @@ INLINE i64 mad_signed(i32 x, i32 y, i64 sum) {
   return sum;
 }
 
-// Asks for the line at `address`, without holding a register for it.
-INLINE void prefetch(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
-
 #endif

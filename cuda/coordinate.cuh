@@ -54,6 +54,12 @@ struct Coordinate {
     return {Fp::sum_of_products(part, Fp::select(upper, other_y, y.part), other_x, Fp::select(upper, y.part, other_y))};
   }
 
+  // A product that is only ever multiplied or squared. Fp2's negations need reduced parts.
+  INLINE Coordinate times_lazily(const Coordinate &y) const {
+    if constexpr (LANES == 1) return {part.times_unreduced(y.part)};
+    else return *this * y;
+  }
+
   INLINE Coordinate squared() const {
     if constexpr (LANES == 1) return {part.squared()};
     // (x0 + x1) (x0 - x1) in lane 0, and 2 x1 x0 in lane 1. The first factor is below 2p.

@@ -1,4 +1,4 @@
-// Prime fields in Montgomery form. Every value that a function returns is fully reduced.
+// Prime fields in Montgomery form. Results are fully reduced unless a name says otherwise.
 #pragma once
 #include "montgomery.cuh"
 
@@ -61,7 +61,18 @@ template <class M> struct alignas(16) Field {
 
   INLINE Field operator-() const { return zero() - *this; }
 
-  INLINE Field operator*(const Field &y) const {
+  // -x if `negate`, more cheaply than by selecting.
+  INLINE Field negated_if(bool negate) const {
+    constexpr Words<N> modulus = M::value();
+    Field negated;
+    subtract(negated, modulus.at, limbs);
+    return select(negate && !is_zero(), negated, *this);
+  }
+
+  INLINE Field operator*(const Field &y) const { return times_unreduced(y).reduced(); }
+
+  // Below two moduli. With two spare bits, the factors may be that large too.
+  INLINE Field times_unreduced(const Field &y) const {
     ProductSum<M> sum;
 #pragma unroll
     for (int i = 0; i < N; i++) {
@@ -69,10 +80,20 @@ template <class M> struct alignas(16) Field {
       else sum.add_row(i, limbs, y.limbs[i]);
       sum.reduce(i);
     }
-    return from_sum(sum);
+    Field product;
+    sum.finish(product.limbs, N);
+    return product;
   }
 
-  // Computes each cross product once, against twice the value. Needs two spare bits.
+  // x * word / 2^32.
+  INLINE Field times_word(u32 word) const {
+    ProductSum<M> sum;
+    sum.start(limbs, word);
+    sum.reduce(0);
+    return from_sum(sum, 1);
+  }
+
+  // Computes each cross product once, against twice the value. The value may be below two moduli.
   INLINE Field squared() const {
     static_assert(M::value().at[N - 1] >> 30 == 0);
     Field doubled = plus_unreduced(*this);
@@ -142,9 +163,9 @@ private:
     return select(borrow, *this, difference);
   }
 
-  INLINE static Field from_sum(ProductSum<M> &sum) {
+  INLINE static Field from_sum(ProductSum<M> &sum, int steps = N) {
     Field result;
-    sum.finish(result.limbs);
+    sum.finish(result.limbs, steps);
     return result.reduced();
   }
 };

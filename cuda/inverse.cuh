@@ -90,7 +90,7 @@ INLINE Signed combine_modulo(i32 s, const Signed &x, i32 t, const Signed &y) {
   return combine(s, x, t, y, i32(clears_low_limb << 2) >> 2);
 }
 
-// 1 / x, or zero for zero.
+// 1 / x, or zero for zero. x may be below two moduli.
 OUTLINE Fp inverse(Fp x) {
   constexpr Signed modulus = Signed::from_words(BaseModulus::value().at);
   constexpr i32 UNIT = 1 << Signed::BITS;

@@ -2,9 +2,9 @@
 #pragma once
 #include "modulus.cuh"
 
-// Negating through this hides the negation from ptxas, which would otherwise fold it into the
+// Subtracting from this hides the negation from ptxas, which would otherwise fold it into the
 // multiplications that follow and split each in two.
-__constant__ u32 OPAQUE_ONES = ~0u;
+__constant__ u32 OPAQUE_ZERO = 0;
 
 // A product fills two limbs, so products at even and at odd positions go to separate sums: each
 // row is then two unbroken carry chains. Every index is a constant once loops are unrolled, so
@@ -43,30 +43,26 @@ template <class M> struct ProductSum {
     u32 *lower = sums[step & 1] + step, *upper = sums[~step & 1] + step;
 
     lower[0] = add_first(lower[0], upper[0]);
-    u32 m = sparse ? (lower[0] - 1) ^ OPAQUE_ONES : lower[0] * factor;
+    u32 m = sparse ? OPAQUE_ZERO - lower[0] : lower[0] * factor, cleared_carry = min(lower[0], 1u);
     if (sparse) {
       // m (2^32 - 1), whose low limb is the one being cleared.
       upper[1] = add_next(upper[1], lower[0]);
-      upper[2] = add_next(upper[2], m - min(m, 1u));
+      upper[2] = add_next(upper[2], m - cleared_carry);
     }
 #pragma unroll
     for (int j = sparse ? 3 : 1; j < N; j += 2) mad_next(upper[j], upper[j + 1], modulus.at[j], m);
-    if (sparse) {
-      add_first(lower[0], m);
-      lower[1] = add_next(lower[1], 0);
-    } else {
-      mad_first(lower[0], lower[1], modulus.at[0], m);
-    }
+    if (sparse) lower[1] = add_first(lower[1], cleared_carry);
+    else mad_first(lower[0], lower[1], modulus.at[0], m);
 #pragma unroll
     for (int j = 2; j < N; j += 2) mad_next(lower[j], lower[j + 1], modulus.at[j], m);
     catch_carry(step);
   }
 
-  // The sum divided by 2^(32 N), after N reductions.
-  INLINE void finish(u32 (&result)[N]) {
-    result[0] = add_first(sums[0][N], sums[1][N]);
+  // The sum divided by 2^(32 steps), after that many reductions.
+  INLINE void finish(u32 (&result)[N], int steps) {
+    result[0] = add_first(sums[0][steps], sums[1][steps]);
 #pragma unroll
-    for (int j = 1; j < N; j++) result[j] = add_next(sums[0][N + j], sums[1][N + j]);
+    for (int j = 1; j < N; j++) result[j] = add_next(sums[0][steps + j], sums[1][steps + j]);
   }
 
 private:

@@ -33,7 +33,10 @@ sum_runs(Gathered gathered, Level level, u32 rounds, const Totals *totals, const
 #pragma unroll 1
   for (u32 index = run.start, left = run.length; left > 0; index += step, left--) {
     Affine point = rounds ? Affine{level.x(index), level.y(index)} : Affine{gathered.x(entry), gathered.y(entry)};
-    if (!rounds && left > 1) entry = gathered.handle(index + step);
+    if (!rounds) {
+      u32 next = gathered.handle(left > 1 ? index + step : index);
+      point.y = gathered.signed_y(entry, point.y), entry = next;
+    }
     sum.add(point);
   }
   sum.store(sums, run.slot);

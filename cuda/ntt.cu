@@ -28,7 +28,7 @@ enum Epilogue : u32 {
   FROM_COSET,
   // other[j] - constant * x
   SUBTRACT,
-  // x * j / R
+  // x * j / 2^32
   RAMP,
 };
 
@@ -114,11 +114,13 @@ pass_in_frequency(Fr *values, Roots roots, Pass pass, const Fr *multiplier, Epil
 
   tile.for_each<1>([&](u32 index, u32 global) {
     Fr x = tile.get(index);
-    if (pass.low > 0 || epilogue != NOTHING) {
-      u32 j = reversed(global, pass.log_size);
+    u32 j = reversed(global, pass.log_size);
+    if (epilogue == RAMP) {
+      x = x.times_word(j);
+    } else if (pass.low > 0 || epilogue != NOTHING) {
       u32 log_order = pass.low > 0 ? pass.low + pass.bits : pass.log_size + 1;
       u32 exponent = pass.low > 0 ? tile.joining_exponent(global) : epilogue == TO_COSET ? j : 0 - j;
-      x = x * (epilogue == RAMP ? Fr::raw(j) : epilogue == SUBTRACT ? constant : roots.power(log_order, exponent));
+      x = x * (epilogue == SUBTRACT ? constant : roots.power(log_order, exponent));
     }
     if (epilogue == SUBTRACT) x = load(other + global) - x;
     store(values + global, x);

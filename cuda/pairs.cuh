@@ -6,23 +6,6 @@
 #pragma once
 #include "summands.cuh"
 
-#ifndef PREFETCH
-#define PREFETCH 0
-#endif
-#ifndef STAGGER_FROM
-#define STAGGER_FROM 64
-#endif
-
-// The slope's denominator, or one where the sum needs no slope.
-template <class List>
-INLINE Coordinate denominator(const List &list, u32 first, u32 second, const Coordinate &x1, const Coordinate &x2) {
-  Coordinate dx = x2 - x1;
-  if (x1.is_zero() | x2.is_zero()) return Coordinate::one();
-  if (!dx.is_zero()) return dx;
-  Coordinate y_sum = list.y(first) + list.y(second);
-  return y_sum.is_zero() ? Coordinate::one() : y_sum;
-}
-
 // The blocks that the device runs at once, and the most pairs that one worker may take.
 struct Waves {
   u32 blocks, max_batch;
@@ -38,7 +21,8 @@ struct Batch {
 INLINE Batch staggered_batch(u32 steps, const Waves &waves) {
   u32 crew = waves.blocks / 4, per_block = (steps + 4 * crew - 1) / (4 * crew);
   u32 wave_count = max(1u, (per_block + waves.max_batch - 1) / waves.max_batch);
-  if (per_block < STAGGER_FROM) return {blockIdx.x * per_block, per_block};
+  // Staggering costs one more inversion, which a short batch does not repay.
+  if (per_block < 64) return {blockIdx.x * per_block, per_block};
   u32 quarter = (per_block + 4 * wave_count - 1) / (4 * wave_count), block = blockIdx.x, first_step = 0;
   for (u32 part = 0; part < 7; part++) {
     u32 blocks = part == 3 ? (4 * wave_count - 3) * crew : crew, length = quarter * (part < 4 ? part + 1 : 7 - part);
@@ -48,51 +32,78 @@ INLINE Batch staggered_batch(u32 steps, const Waves &waves) {
   return {0, 0};
 }
 
-template <class List> INLINE void add_pairs(const List &list, u32 pairs, Waves waves, const Level &sums) {
-  u32 stride = blockDim.x / LANES;
-  Batch batch = staggered_batch((pairs + stride - 1) / stride, waves);
-  u32 first_pair = batch.first_step * stride + threadIdx.x / LANES;
-  if (batch.steps == 0 || first_pair >= pairs) return;
-  u32 last_pair = first_pair + min(batch.steps - 1, (pairs - 1 - first_pair) / stride) * stride;
+// A worker's pairs are `stride` apart.
+struct Pairs {
+  u32 first, last, stride;
+};
 
-  // Going up, each pair's slot keeps the product of the denominators before it.
-  Coordinate product = Coordinate::one();
-  u32 first = list.handle(2 * first_pair), second = list.handle(2 * first_pair + 1);
-#pragma unroll 1
-  for (u32 pair = first_pair; pair <= last_pair; pair += stride) {
-    u32 next = min(pair + stride, last_pair), next_first = list.handle(2 * next), next_second = list.handle(2 * next + 1);
-    Coordinate factor = denominator(list, first, second, list.x(first), list.x(second));
-    first = next_first, second = next_second;
-    if (PREFETCH & 1) list.prefetch_point(first, false), list.prefetch_point(second, false);
-    sums.set_x(pair, product);
-    product = product * factor;
+struct Handles {
+  u32 left, right;
+
+  template <class List> INLINE static Handles of(const List &list, u32 pair) {
+    return {list.handle(2 * pair), list.handle(2 * pair + 1)};
   }
+};
 
-  // Going down, `remaining` is the inverse of the denominators up to this pair's.
-  Coordinate remaining = product.inverted();
+// Going up: leaves in each pair's slot the product of the denominators before it, and returns that
+// of all. A sum with infinity, or of opposite points, has no denominator.
+template <class List> INLINE Coordinate multiply_denominators(const List &list, const Pairs &pairs, const Level &sums) {
+  auto after = [&](u32 pair) { return min(pair + pairs.stride, pairs.last); };
+  Handles own = Handles::of(list, pairs.first), next = Handles::of(list, after(pairs.first));
+  Coordinate product = Coordinate::one(), x1 = list.x(own.left), x2 = list.x(own.right);
 #pragma unroll 1
-  for (u32 pair = last_pair;; pair -= stride) {
-    u32 next = pair == first_pair ? pair : pair - stride;
-    u32 next_first = list.handle(2 * next), next_second = list.handle(2 * next + 1);
-    Coordinate x1 = list.x(first), x2 = list.x(second), y1 = list.y(first), y2 = list.y(second), before = sums.x(pair);
-    Coordinate factor = denominator(list, first, second, x1, x2), rise = y2 - y1;
-    bool only_second = x1.is_zero(), only_first = x2.is_zero(), cancels = false;
-    if (!only_first && !only_second && (x2 - x1).is_zero()) {
-      cancels = (y1 + y2).is_zero();
-      Coordinate xx = times(x1, x1);
-      rise = xx.doubled() + xx;
+  for (u32 pair = pairs.first; pair <= pairs.last; pair += pairs.stride) {
+    Coordinate denominator = x2 - x1;
+    bool has_slope = !(x1.is_zero() | x2.is_zero());
+    if (denominator.is_zero() && has_slope) {
+      denominator = list.signed_y(own.left, list.y(own.left)) + list.signed_y(own.right, list.y(own.right));
+      has_slope = !denominator.is_zero();
     }
-    if (only_second) y1 = y2;
-    first = next_first, second = next_second;
-    if (PREFETCH & 2) list.prefetch_point(first, true), list.prefetch_point(second, true);
-
-    Coordinate x_sum = x1 + x2, slope = remaining * before;
-    remaining = remaining * factor;
-    slope = slope * rise;
-    Coordinate x = slope.squared() - x_sum, y = slope * (x1 - x) - y1;
-    bool copies = only_first || only_second;
-    sums.set_x(pair, {Fp::select(cancels, Fp::zero(), Fp::select(copies, x_sum.part, x.part))});
-    sums.set_y(pair, {Fp::select(copies, y1.part, y.part)});
-    if (pair == first_pair) return;
+    // One product is too short to hide a load, so the next pair's are under way during it.
+    own = next, x1 = list.x(own.left), x2 = list.x(own.right);
+    next = Handles::of(list, after(after(pair)));
+    sums.set_x(pair, product);
+    if (has_slope) product = product.times_lazily(denominator);
   }
+  return product;
+}
+
+// Going down: `inverse` is that of the denominators up to the pair's own.
+template <class List> INLINE void finish_sums(const List &list, const Pairs &pairs, const Level &sums, Coordinate inverse) {
+  Handles own = Handles::of(list, pairs.last);
+#pragma unroll 1
+  for (i32 pair = pairs.last; pair >= i32(pairs.first); pair -= pairs.stride) {
+    Coordinate x1 = list.x(own.left), x2 = list.x(own.right), y1 = list.y(own.left), y2 = list.y(own.right);
+    Coordinate before = sums.x(pair);
+    Handles next = Handles::of(list, u32(pair) == pairs.first ? pair : pair - pairs.stride);
+    y1 = list.signed_y(own.left, y1), y2 = list.signed_y(own.right, y2), own = next;
+
+    Coordinate denominator = x2 - x1, rise = y2 - y1, x = x1 + x2;
+    bool has_slope = !(x1.is_zero() | x2.is_zero());
+    if (!has_slope) {
+      y1 = {Fp::select(x1.is_zero(), y2.part, y1.part)};
+    } else if (denominator.is_zero()) {
+      Coordinate xx = times(x1, x1);
+      denominator = y1 + y2, rise = xx.doubled() + xx;
+      has_slope = !denominator.is_zero();
+      if (!has_slope) x = Coordinate::zero();
+    }
+    if (has_slope) {
+      Coordinate slope = inverse.times_lazily(before);
+      inverse = inverse.times_lazily(denominator);
+      slope = slope.times_lazily(rise);
+      x = slope.squared() - x;
+      y1 = slope * (x1 - x) - y1;
+    }
+    sums.set_x(pair, x), sums.set_y(pair, y1);
+  }
+}
+
+template <class List> INLINE void add_pairs(const List &list, u32 count, Waves waves, const Level &sums) {
+  u32 stride = blockDim.x / LANES;
+  Batch batch = staggered_batch((count + stride - 1) / stride, waves);
+  u32 first = batch.first_step * stride + threadIdx.x / LANES;
+  if (batch.steps == 0 || first >= count) return;
+  Pairs pairs = {first, first + min(batch.steps - 1, (count - 1 - first) / stride) * stride, stride};
+  finish_sums(list, pairs, sums, multiply_denominators(list, pairs, sums).inverted());
 }

@@ -76,11 +76,12 @@ struct Share {
   u32 entries[MAX_PER_THREAD], buckets[MAX_PER_THREAD], count;
 };
 
+// For THREADS tiles at a time: the bin's items before each, and where the first lies in it.
+__shared__ u32 before[THREADS + 1];
+__shared__ u16 starts[THREADS];
+
 // Calls `visit(share)` in every thread, for each tile's worth of the block's bin.
 template <class Visit> INLINE void for_each_batch(const WindowGroup &group, const Tiles &tiles, Visit visit) {
-  // For THREADS tiles at a time: the bin's items before each, and where the first lies in it.
-  __shared__ u32 before[THREADS];
-  __shared__ u16 starts[THREADS];
   for (u32 first_tile = 0; first_tile < tiles.count; first_tile += THREADS) {
     u32 start = 0, end = 0, total;
     if (first_tile + threadIdx.x < tiles.count) {
@@ -89,17 +90,21 @@ template <class Visit> INLINE void for_each_batch(const WindowGroup &group, cons
     }
     before[threadIdx.x] = block_offset(end - start, total);
     starts[threadIdx.x] = start;
+    if (threadIdx.x == 0) before[THREADS] = total;
     __syncthreads();
     for (u32 done = 0; done < total; done += group.tile_len()) {
       Share share;
-      u32 len = min(total - done, group.tile_len()), tile_of[MAX_PER_THREAD];
-      share.count = (len + THREADS - 1 - threadIdx.x) / THREADS;
+      // A warp takes consecutive items, so a lane searches for its first tile and then walks on.
+      u32 len = min(total - done, group.tile_len()), per_thread = (len + THREADS - 1) / THREADS;
+      u32 first = threadIdx.x / 32 * 32 * per_thread + threadIdx.x % 32, tile = 0, tile_of[MAX_PER_THREAD];
+      share.count = first < len ? min(per_thread, (len - first + 31) / 32) : 0;
+#pragma unroll
+      for (u32 step = THREADS / 2; step > 0; step /= 2) tile += before[tile + step] <= done + first ? step : 0;
 #pragma unroll
       for (u32 k = 0; k < MAX_PER_THREAD; k++) {
         if (k >= share.count) continue;
-        u32 index = done + k * THREADS + threadIdx.x, tile = 0;
-#pragma unroll
-        for (u32 step = THREADS / 2; step > 0; step /= 2) tile += before[tile + step] <= index ? step : 0;
+        u32 index = done + first + 32 * k;
+        while (before[tile + 1] <= index) tile++;
         tile_of[k] = first_tile + tile;
         share.entries[k] = tiles.items_of(group, first_tile + tile)[starts[tile] + index - before[tile]];
       }

@@ -34,15 +34,10 @@ impl Arena {
         array
     }
 
-    /// Lays two sets of arrays over each other, for steps that do not run together.
-    pub(crate) fn overlay<A, B>(
-        &mut self,
-        first: impl FnOnce(&mut Self) -> A,
-        second: impl FnOnce(&mut Self) -> B,
-    ) -> (A, B) {
-        let mut other = *self;
-        let arrays = (first(self), second(&mut other));
-        self.used = self.used.max(other.used);
+    /// Lays arrays over those taken since `earlier`, for steps that do not run together.
+    pub(crate) fn reuse_from<T>(&mut self, mut earlier: Self, lay_out: impl FnOnce(&mut Self) -> T) -> T {
+        let arrays = lay_out(&mut earlier);
+        self.used = self.used.max(earlier.used);
         arrays
     }
 

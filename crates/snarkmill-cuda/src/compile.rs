@@ -1,8 +1,11 @@
 //! Compiles the embedded kernels for a card, and caches the cubins.
 
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 use std::thread;
 
+use parking_lot::Mutex;
 use snarkmill_store::Format;
 
 use crate::CudaError;
@@ -10,6 +13,9 @@ use crate::driver::nvrtc;
 use crate::error::Result;
 
 const CUBIN: Format = Format { magic: *b"SMILLCUB", version: 1 };
+
+/// What this process has compiled, by file name, so that cards of one kind share the work.
+static COMPILED: Mutex<BTreeMap<String, Arc<Mutex<Vec<u8>>>>> = Mutex::new(BTreeMap::new());
 
 macro_rules! embed {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("../cuda/", $name)))),*] };
@@ -75,16 +81,18 @@ impl Unit {
         let mut hasher = blake3::Hasher::new();
         hash_with_includes(hasher.update(options.concat().as_bytes()), &source);
         let name = format!("{}-sm_{architecture}-{}.cubin", self.name(), &hasher.finalize().to_hex()[..16]);
-        let path = cache_dir.map(|directory| directory.join("kernels").join(name));
+        let path = cache_dir.map(|directory| directory.join("kernels").join(&name));
         if let Some(Ok(cubin)) = path.as_deref().map(|path| CUBIN.read(path)) {
             return Ok(cubin);
         }
 
-        let cubin = nvrtc::compile(&source, FILES, &options)?.map_err(|log| CudaError::Compilation {
-            unit: self.name(),
-            architecture,
-            log,
-        })?;
+        let once = COMPILED.lock().entry(name).or_default().clone();
+        let mut compiled = once.lock();
+        if compiled.is_empty() {
+            let refusal = |log| CudaError::Compilation { unit: self.name(), architecture, log };
+            *compiled = nvrtc::compile(&source, FILES, &options)?.map_err(refusal)?;
+        }
+        let cubin = compiled.clone();
         if let Some(path) = path
             && let Err(cause) = CUBIN.write(&path, &cubin)
         {

@@ -55,11 +55,11 @@ pub(crate) fn quotient(
             interpolate(kept, Fused { other: spare, constant: times_two(2 * log_size), ..Epilogue::Subtract.into() })?;
             Ok(Vector { values: kept, len, reversed_bits: log_size, factor: -over_two(3 * log_size + 1) })
         }
-        // The ramp multiplies by a plain integer, which also divides by Montgomery's 2²⁵⁶.
+        // The ramp takes one step of Montgomery reduction, which divides by 2³².
         QuotientForm::Derivative => {
             round_trips(Epilogue::Ramp)?;
             evaluate(Output::Cross, kept, spare)?;
-            Ok(Vector { values: kept, len, reversed_bits: 0, factor: times_two(256 - 2 * log_size) })
+            Ok(Vector { values: kept, len, reversed_bits: 0, factor: times_two(32) * over_two(2 * log_size) })
         }
     }
 }

@@ -74,6 +74,18 @@ impl Module {
         Ok(blocks as usize)
     }
 
+    /// The shared memory that a kernel declares.
+    pub(crate) fn static_shared_memory(&self, kernel: &CStr) -> Result<usize> {
+        let mut bytes = 0;
+        self.context.run(|| {
+            let (function, size) =
+                (self.function(kernel)?, sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+            // SAFETY: it writes one integer.
+            unsafe { driver!(cuFuncGetAttribute(&mut bytes, size, function)) }
+        })?;
+        Ok(bytes as usize)
+    }
+
     /// Lets a kernel have more dynamic shared memory than the default 48 KiB.
     pub(crate) fn allow_shared_memory(&self, kernel: &CStr, bytes: usize) -> Result<()> {
         self.context.run(|| {

@@ -6,7 +6,7 @@ use group::Group as _;
 
 use super::plan::{Adder, Plan};
 use super::scalars::{Counts, Scalars};
-use super::sums::{BucketSums, OnesSum};
+use super::sums::{BucketSums, Lines, OnesSum};
 use crate::arena::Arena;
 use crate::compile::Unit;
 use crate::driver::{Grid, Ptr};
@@ -48,6 +48,8 @@ struct Scratch {
     digits: Digits,
     ones_sum: OnesSum,
     batches: Vec<BucketSums>,
+    /// With the outputs of each of their windows.
+    lines: Vec<(Lines, usize)>,
 }
 
 impl Msm {
@@ -95,17 +97,25 @@ impl Msm {
         let (cursors, ones_list, indices) =
             (arena.take(2), arena.take(ones + OnesSum::PADDING), arena.take(if self.is_dense() { 0 } else { wide }));
         let digits = Digits { planes: arena.take(8 * stride), count: 0, stride: stride as u32 };
-        let shared = *arena;
+        // Lines outlive their batches, so that the last, serial step is taken once for many windows.
+        let all_batches: Vec<_> = plan.batches().collect();
+        let (mut lines, mut batch_lines) = (Vec::new(), Vec::new());
+        for alike in all_batches.chunk_by(|x, y| x.bucket_bits == y.bucket_bits) {
+            let shared =
+                Lines::lay_out(arena, adder, alike[0].table(), alike.iter().map(|batch| batch.count as usize).sum());
+            batch_lines.extend(
+                alike.iter().map(|batch| shared.slice((batch.first - alike[0].first) as usize, batch.count as usize)),
+            );
+            lines.push((shared, alike[0].outputs()));
+        }
+
+        let start = *arena;
         let ones_sum = OnesSum::lay_out(arena, adder, ones);
-        let lay_out_batch = |batch| {
-            let from_start = |arena: &mut Arena| {
-                *arena = shared;
-                BucketSums::lay_out(arena, adder, plan, batch, wide)
-            };
-            arena.overlay(from_start, |_| ()).0
+        let lay_out_batch = |(batch, lines)| {
+            arena.reuse_from(start, |arena| BucketSums::lay_out(arena, adder, plan, batch, wide, lines))
         };
-        let batches = plan.batches().map(lay_out_batch).collect();
-        Scratch { buffers, cursors, ones: ones_list, indices, digits, ones_sum, batches }
+        let batches = all_batches.into_iter().zip(batch_lines).map(lay_out_batch).collect();
+        Scratch { buffers, cursors, ones: ones_list, indices, digits, ones_sum, batches, lines }
     }
 
     /// The fewest chunks, as ranges of steps, that `room` allows.
@@ -216,10 +226,12 @@ impl Msm {
             // The first output weighs one.
             scratch.ones_sum.run(queue, Gathered { points, entries: scratch.ones }, counts.ones, result)?;
         }
-        let mut bit_sums = result;
-        for (batch, sums) in self.plan.batches().zip(&scratch.batches).filter(|_| counts.wide > 0) {
-            sums.run(queue, digits, indices, points, bit_sums)?;
-            bit_sums = bit_sums.add(self.adder.group.jacobian(batch.count as usize * batch.outputs()));
+        if counts.wide > 0 {
+            scratch.batches.iter().try_for_each(|batch| batch.run(queue, digits, indices, points))?;
+            scratch
+                .lines
+                .iter()
+                .try_fold(result, |bit_sums, (lines, outputs)| lines.add_to(queue, *outputs, bit_sums))?;
         }
         Ok(())
     }

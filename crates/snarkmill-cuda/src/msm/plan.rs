@@ -116,7 +116,7 @@ impl Plan {
             let reduction = 2.0 * batch.buckets() as f64 + 4.0 * 32.0 * lines;
             // The device is partly idle while the longest runs end.
             let tail =
-                (scalars >> batch.bucket_bits) as f64 / summand * adder.busy_workers as f64 * tune("TAIL", 2) as f64;
+                (scalars >> batch.bucket_bits) as f64 / summand * adder.busy_workers as f64 * tune("TAIL", 4) as f64;
             padded * (AFFINE_COST + (XYZZ_COST - AFFINE_COST) / summand) + tail * XYZZ_COST + reduction * FULL_ADD_COST
         };
         self.batches().map(cost).sum()

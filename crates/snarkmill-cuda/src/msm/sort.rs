@@ -1,19 +1,18 @@
 //! Queues the sort of a batch of windows into padded buckets.
 
 use super::plan::{Adder, Batch, Plan};
-use crate::CudaDevice;
 use crate::arena::Arena;
 use crate::compile::Unit;
 use crate::driver::{Grid, Ptr};
 use crate::error::Result;
 use crate::kernels::{Digits, Queue, Run, RunLayout, SplitBucket, Tiles, Totals, WindowGroup};
+use crate::{CudaDevice, CudaError};
 
 const THREADS: usize = 1024;
 const MAX_LOW_BITS: u32 = 10;
 /// Dynamic shared memory per digit of a tile, in the two kernels.
 const TILE_BYTES: usize = 4;
 const BIN_BYTES: usize = 6;
-const STATIC_SHARED_BYTES: usize = 16 << 10;
 
 /// What a sort leaves for the kernels that add.
 #[derive(Clone, Copy)]
@@ -35,8 +34,11 @@ pub(super) struct Sort {
 impl Sort {
     /// Returns the digits of a tile: as many as shared memory holds, in 64 KiB or in 112.
     pub(super) fn configure(device: &CudaDevice) -> Result<usize> {
-        let is_roomy = device.shared_memory >= 16 * THREADS * BIN_BYTES + STATIC_SHARED_BYTES;
-        let (module, tile_len) = (device.module(Unit::Sort), if is_roomy { 16 * THREADS } else { 8 * THREADS });
+        let module = device.module(Unit::Sort);
+        let room = device.shared_memory.saturating_sub(module.static_shared_memory(c"sort_bins")?);
+        let refusal = || CudaError::BadInput(format!("{} bytes of shared memory are too few", device.shared_memory));
+        let tile_len =
+            [16 * THREADS, 8 * THREADS].into_iter().find(|len| len * BIN_BYTES <= room).ok_or_else(refusal)?;
         module.allow_shared_memory(c"sort_tiles", tile_len * TILE_BYTES)?;
         module.allow_shared_memory(c"sort_bins", tile_len * BIN_BYTES).map(|()| tile_len)
     }

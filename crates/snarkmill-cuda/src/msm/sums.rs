@@ -45,23 +45,39 @@ impl Rounds {
     }
 }
 
-/// Takes tables of buckets to their bit sums.
-struct Reduction {
+/// The row and column sums of some windows' tables of buckets, which have one shape.
+#[derive(Clone, Copy)]
+pub(super) struct Lines {
+    adder: Adder,
     table: Table,
     windows: usize,
-    lines: Ptr<Fp>,
+    sums: Ptr<Fp>,
 }
 
-impl Reduction {
-    fn lay_out(arena: &mut Arena, adder: Adder, table: Table, windows: usize) -> Self {
-        Self { table, windows, lines: arena.take(adder.group.xyzz(windows * lines(table))) }
+impl Lines {
+    pub(super) fn lay_out(arena: &mut Arena, adder: Adder, table: Table, windows: usize) -> Self {
+        Self { adder, table, windows, sums: arena.take(adder.group.xyzz(windows * lines(table))) }
     }
 
-    /// Adds each window's first `outputs` sums to `bit_sums`.
-    fn run(&self, queue: Queue<'_>, adder: Adder, buckets: Ptr<Fp>, outputs: usize, bit_sums: Ptr<Fp>) -> Result<()> {
-        let (unit, warps) = (adder.group.msm(), Grid::covering(32 * lines(self.table), ADD_THREADS));
-        queue.sum_lines(unit, warps.rows(self.windows), buckets, self.table, self.lines)?;
-        queue.sum_bits(unit, Grid::of(outputs, 32).rows(self.windows), self.lines, self.table, bit_sums)
+    pub(super) fn slice(self, first: usize, windows: usize) -> Self {
+        Self { windows, sums: self.sums.add(self.adder.group.xyzz(first * lines(self.table))), ..self }
+    }
+
+    fn sum(&self, queue: Queue<'_>, buckets: Ptr<Fp>) -> Result<()> {
+        let warps = Grid::covering(32 * lines(self.table), ADD_THREADS).rows(self.windows);
+        queue.sum_lines(self.adder.group.msm(), warps, buckets, self.table, self.sums)
+    }
+
+    /// Adds each window's first `outputs` sums to `bit_sums`, and returns where they end.
+    pub(super) fn add_to(&self, queue: Queue<'_>, outputs: usize, bit_sums: Ptr<Fp>) -> Result<Ptr<Fp>> {
+        queue.sum_bits(
+            self.adder.group.msm(),
+            Grid::of(outputs, 32).rows(self.windows),
+            self.sums,
+            self.table,
+            bit_sums,
+        )?;
+        Ok(bit_sums.add(self.adder.group.jacobian(self.windows * outputs)))
     }
 }
 
@@ -77,7 +93,7 @@ pub(super) struct OnesSum {
     rounds: Rounds,
     slots: usize,
     sums: Ptr<Fp>,
-    reduction: Reduction,
+    lines: Lines,
 }
 
 impl OnesSum {
@@ -96,7 +112,7 @@ impl OnesSum {
             rounds: Rounds::lay_out(arena, adder, round_count, count.next_multiple_of(1 << round_count)),
             slots: 1 << slot_bits,
             sums: arena.take(adder.group.xyzz(1 << slot_bits)),
-            reduction: Reduction::lay_out(arena, adder, table(slot_bits), 1),
+            lines: Lines::lay_out(arena, adder, table(slot_bits), 1),
         }
     }
 
@@ -120,11 +136,12 @@ impl OnesSum {
             self.slots as u32,
             self.sums,
         )?;
-        self.reduction.run(queue, adder, self.sums, 1, sum)
+        self.lines.sum(queue, self.sums)?;
+        self.lines.add_to(queue, 1, sum).map(drop)
     }
 }
 
-/// The bit sums of a batch of windows.
+/// Takes a batch of windows from digits to lines.
 pub(super) struct BucketSums {
     adder: Adder,
     batch: Batch,
@@ -132,11 +149,18 @@ pub(super) struct BucketSums {
     sorted: Sorted,
     rounds: Rounds,
     sums: Ptr<Fp>,
-    reduction: Reduction,
+    lines: Lines,
 }
 
 impl BucketSums {
-    pub(super) fn lay_out(arena: &mut Arena, adder: Adder, plan: Plan, batch: Batch, scalars: usize) -> Self {
+    pub(super) fn lay_out(
+        arena: &mut Arena,
+        adder: Adder,
+        plan: Plan,
+        batch: Batch,
+        scalars: usize,
+        lines: Lines,
+    ) -> Self {
         let (entries, bucket_len) = (scalars * batch.count as usize, scalars >> batch.bucket_bits);
         let round_count = adder.rounds(entries, bucket_len);
         let padded = entries + batch.buckets() * ((1 << round_count) - 1);
@@ -152,23 +176,15 @@ impl BucketSums {
             runs: arena.take(slots),
             split_buckets: arena.take(max_pieces / 2),
         };
-        let (sort, (rounds, sums)) = arena.overlay(
-            |arena| Sort::lay_out(arena, adder, plan, batch, scalars),
-            |arena| (Rounds::lay_out(arena, adder, round_count, padded), arena.take(adder.group.xyzz(slots))),
-        );
-        let reduction = Reduction::lay_out(arena, adder, batch.table(), batch.count as usize);
-        Self { adder, batch, sort, sorted, rounds, sums, reduction }
+        let start = *arena;
+        let (rounds, sums) = (Rounds::lay_out(arena, adder, round_count, padded), arena.take(adder.group.xyzz(slots)));
+        let sort = arena.reuse_from(start, |arena| Sort::lay_out(arena, adder, plan, batch, scalars));
+
+        Self { adder, batch, sort, sorted, rounds, sums, lines }
     }
 
-    /// Adds to `bit_sums`. Digit `i` belongs to point `indices[i]`, or without them to point `i`.
-    pub(super) fn run(
-        &self,
-        queue: Queue<'_>,
-        digits: Digits,
-        indices: Ptr<u32>,
-        points: Ptr<Fp>,
-        bit_sums: Ptr<Fp>,
-    ) -> Result<()> {
+    /// Digit `i` belongs to point `indices[i]`, or without them to point `i`.
+    pub(super) fn run(&self, queue: Queue<'_>, digits: Digits, indices: Ptr<u32>, points: Ptr<Fp>) -> Result<()> {
         let Self { adder, batch, sorted: Sorted { layout, totals, entries, runs, split_buckets }, sums, .. } = *self;
         self.sort.run(queue, digits, indices, self.sorted)?;
         let (unit, list) = (adder.group.msm(), Gathered { points, entries });
@@ -188,12 +204,6 @@ impl BucketSums {
             sums,
         )?;
         queue.join_pieces(unit, Grid::of(2 * queue.device.sm_count, ADD_THREADS), totals, split_buckets, sums)?;
-        self.reduction.run(
-            queue,
-            adder,
-            sums.add(adder.group.xyzz(layout.max_pieces as usize)),
-            batch.outputs(),
-            bit_sums,
-        )
+        self.lines.sum(queue, sums.add(adder.group.xyzz(layout.max_pieces as usize)))
     }
 }

@@ -12,7 +12,8 @@ use snarkmill::{CircuitSpec, Config, Error, Fault, Job, Priority, Prover};
 use snarkmill_setup::{Destination, Setup};
 use snarkmill_tests::backends::cpu;
 
-use crate::fixtures::{Hardware, SMALL, failure, fixed, on_both, prover};
+use crate::fixtures::{SMALL, failure, fixed, prover};
+use crate::hardware::{Hardware, on_both};
 use crate::rig::{self, Answer, Rig};
 
 on_both!(a_prepared_key_is_used_once_it_exists_and_changes_no_byte);

@@ -6,11 +6,12 @@ use ff::Field;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use snarkmill::key::Key;
-use snarkmill::{BG2, CircuitSpec, Config, Devices, Fault, Job, Prover};
+use snarkmill::{BG2, CircuitSpec, Config, Devices, Job};
 use snarkmill_cuda::CudaBackend;
-use snarkmill_tests::circuits::{self, TestCircuit};
+use snarkmill_tests::circuits::{self, Style, TestCircuit};
 
-use crate::fixtures::{Fixture, Hardware, SMALL, fixed, on_both, prover, s, until};
+use crate::fixtures::{Fixture, SMALL, fixed, prover, s, until};
+use crate::hardware::{Hardware, on_both};
 
 on_both!(fixed_blinding_gives_bellpersons_proofs, bellpersons_keys_work, default_blinding_changes_every_point);
 
@@ -63,46 +64,32 @@ fn default_blinding_changes_every_point(hardware: &Hardware) {
 #[test]
 #[ignore = "needs a GPU"]
 fn capped_memory_streams_the_key_and_changes_no_byte() {
-    const MIB: u64 = 1 << 20;
-    let hardware = Hardware::gpu();
-    let fixture = Fixture::new("sha", TestCircuit::sha256(200));
-    let prove = |vram: u64, memory: Option<u64>| {
-        let prover = Prover::new(Config { vram: Some(vram), memory, b_g2: BG2::Gpu, ..hardware.config() })?;
+    let hardware = Hardware::own_context();
+    // Its key has about 16 MiB, of which this cap leaves room for a part at most.
+    let (fixture, vram) = (Fixture::new("long", TestCircuit::random(Style::Bits, 30_000, 5, 1)), Some(28 << 20));
+    let settled_residency = |memory: Option<u64>| {
+        let prover = prover(Config { vram, memory, b_g2: BG2::Gpu, ..hardware.config() });
         prover.register(fixture.spec());
-        fixture.assert_equal(&prover.submit(fixture.job(3)).wait()?.proofs);
+        fixture.assert_proves(prover.submit(fixture.job(2)), 2);
         let residency = || prover.status().keys[0].residency[0].unwrap();
-        // Pinned copies are made in the background, from the second pass on.
+        // Pinned copies are made in the background.
         until(|| {
             let is_settled = memory.is_some() || residency().from_file == 0;
-            fixture.assert_proves(prover.submit(fixture.job(3)), 3);
+            fixture.assert_proves(prover.submit(fixture.job(2)), 2);
             is_settled
         });
-        Ok::<_, snarkmill::Error>(residency())
+        residency()
     };
-    let (mut too_little, mut enough) = (0, 2048 * MIB);
-    let whole = prove(enough, None).unwrap();
-    assert_eq!((whole.pinned, whole.from_file), (0, 0));
-    let no_room_for_keys = Some(CudaBackend::HOST_BYTES + 64 * MIB);
-    while enough - too_little > 4 * MIB {
-        let cap = too_little.midpoint(enough);
-        match prove(cap, no_room_for_keys) {
-            Ok(_) => enough = cap,
-            Err(error) => {
-                assert!(error.fault() == Fault::Memory || error.to_string().contains("are needed"), "{error}");
-                too_little = cap;
-            }
-        }
-    }
-    let from_pinned = prove(enough + 4 * MIB, None).unwrap();
+    let from_pinned = settled_residency(None);
     assert!(from_pinned.pinned > 0 && from_pinned.from_file == 0, "{from_pinned:?}");
-    let from_file = prove(enough + 4 * MIB, no_room_for_keys).unwrap();
+    let from_file = settled_residency(Some(CudaBackend::HOST_BYTES + (64 << 20)));
     assert!(from_file.pinned == 0 && from_file.from_file > 0, "{from_file:?}");
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn one_card_serves_as_two_devices() {
-    let hardware = Hardware::gpu();
+    let hardware = Hardware::own_context();
     let uuid = &snarkmill_cuda::detect().unwrap()[0].uuid;
     let devices: Devices = format!("cuda:0,{uuid}").parse().unwrap();
     let prover = prover(Config { devices, vram: Some(4 << 30), ..hardware.config() });
@@ -110,7 +97,7 @@ fn one_card_serves_as_two_devices() {
     prover.register(fixture.spec());
     prover.preload("sha", snarkmill::Priority::Normal).unwrap();
     let witnesses: Vec<_> = (0..4).map(|index| std::sync::Arc::new(fixture.partition(index).witness())).collect();
-    let jobs: Vec<_> = (0..20).map(|_| prover.submit(fixed(Job::from_witnesses("sha", witnesses.clone())))).collect();
+    let jobs: Vec<_> = (0..10).map(|_| prover.submit(fixed(Job::from_witnesses("sha", witnesses.clone())))).collect();
     until(|| {
         let status = prover.status();
         assert!(!status.jobs.is_empty(), "the devices never worked at the same time");

@@ -9,7 +9,8 @@ use snarkmill::witness::{PackedSize, PackedWriter, Witness};
 use snarkmill::{BG2, BoxError, CircuitSpec, Config, Devices, Error, Fault, Job, Partitions, Prover};
 use snarkmill_tests::circuits::TestCircuit;
 
-use crate::fixtures::{Hardware, OTHER, SMALL, assert_settles, failure, fixed, on_both, prover};
+use crate::fixtures::{OTHER, SMALL, assert_settles, failure, fixed, prover};
+use crate::hardware::{Hardware, on_both};
 
 on_both!(a_bad_key_names_its_file_and_the_cause, an_unsatisfied_witness_names_the_first_failing_constraint);
 

@@ -1,73 +1,20 @@
-//! Circuits with keys, settings, and ways to hold a stage still.
+//! Circuits with keys, and ways to hold a stage still.
 
-use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use bellperson::groth16::{self, Parameters};
 use blstrs::{Bls12, Scalar};
 use ff::Field;
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex};
 use snarkmill::key::Key;
 use snarkmill::witness::{PackedWriter, Witness};
-use snarkmill::{
-    Blinding, BoxError, CircuitSpec, Config, Devices, Error, GpuId, Job, JobHandle, Partitions, Proof, Prover,
-};
+use snarkmill::{Blinding, BoxError, CircuitSpec, Config, Error, Job, JobHandle, Partitions, Proof, Prover};
 use snarkmill_tests::backends::Keys;
 use snarkmill_tests::circuits::{Style, TestCircuit};
 
 /// Only a test that has gone wrong waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
-
-/// What a test proves on. Tests take the GPU one at a time, since some of them measure it.
-pub(crate) enum Hardware {
-    Cpu,
-    Gpu { _turn: MutexGuard<'static, ()> },
-}
-
-impl Hardware {
-    pub(crate) fn gpu() -> Self {
-        static TURN: Mutex<()> = Mutex::new(());
-        Self::Gpu { _turn: TURN.lock() }
-    }
-
-    pub(crate) fn is_gpu(&self) -> bool {
-        matches!(self, Self::Gpu { .. })
-    }
-
-    pub(crate) fn config(&self) -> Config {
-        let config =
-            Config { threads: NonZeroUsize::new(2), reopen_delay: Duration::from_millis(1), ..Config::default() };
-        match self {
-            Self::Cpu => Config { devices: Devices::Cpu, ..config },
-            Self::Gpu { .. } => {
-                let cache_dir = Some(std::env::temp_dir().join("snarkmill-tests"));
-                Config { devices: Devices::Cuda(vec![GpuId::Ordinal(0)]), cache_dir, ..config }
-            }
-        }
-    }
-}
-
-/// Declares the test `on_cpu` and its twin `on_gpu` for each function of a [`Hardware`].
-macro_rules! on_both {
-    ($($test:ident),+ $(,)?) => {$(
-        mod $test {
-            use crate::fixtures::Hardware;
-
-            #[test]
-            fn on_cpu() {
-                super::$test(&Hardware::Cpu);
-            }
-
-            #[test]
-            #[ignore = "needs a GPU"]
-            fn on_gpu() {
-                super::$test(&Hardware::gpu());
-            }
-        }
-    )+};
-}
-pub(crate) use on_both;
 
 /// A circuit and its key. Partition `i` of a job has the values of seed `i`.
 pub(crate) struct Fixture {

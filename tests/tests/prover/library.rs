@@ -13,7 +13,8 @@ use snarkmill::{Blinding, CircuitSpec, Error, Evaluated, Fault, Job, create_rand
 use snarkmill_tests::backends::Keys;
 use snarkmill_tests::circuits::TestCircuit;
 
-use crate::fixtures::{Hardware, OTHER, SMALL, fixed, on_both, prover, s};
+use crate::fixtures::{OTHER, SMALL, fixed, prover, s};
+use crate::hardware::{Hardware, on_both};
 
 on_both!(other_provers_bring_matrices_or_evaluated_rows, a_back_end_alone_gives_a_pending_proof);
 

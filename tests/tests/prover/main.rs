@@ -1,4 +1,4 @@
-//! The `Prover`, end to end. A test that takes a [`Hardware`](fixtures::Hardware) has a twin for the GPU.
+//! The `Prover`, end to end. A test that takes a [`Hardware`](hardware::Hardware) has a twin for the GPU.
 
 mod boundaries;
 mod caching;
@@ -7,6 +7,7 @@ mod equality;
 mod errors;
 mod faults;
 mod fixtures;
+mod hardware;
 mod library;
 mod memory;
 mod pipeline;

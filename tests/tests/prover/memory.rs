@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use snarkmill::{CircuitSpec, Config, Fault, Job, KeySource, Priority};
 use snarkmill_tests::circuits::{Style, TestCircuit};
 
-use crate::fixtures::{Fixture, Gate, Hardware, OTHER, SMALL, assert_settles, failure, fixed, prover, until};
+use crate::fixtures::{Fixture, Gate, OTHER, SMALL, assert_settles, failure, fixed, prover, until};
+use crate::hardware::Hardware;
 use crate::rig::{self, Rig};
 
 #[test]

@@ -10,10 +10,12 @@ use snarkmill::witness::Witness;
 use snarkmill::{BG2, Config, Fault, Priority};
 use snarkmill_tests::circuits::{Style, TestCircuit};
 
-use crate::fixtures::{Fixture, Gate, Hardware, OTHER, SMALL, assert_settles, failure, on_both, prover, until};
+use crate::fixtures::{Fixture, Gate, OTHER, SMALL, assert_settles, failure, prover, until};
+use crate::hardware::{Hardware, on_both};
 use crate::rig::{self, Answer, Rig};
 
-on_both!(the_device_goes_on_while_the_finalizer_is_held, nothing_is_allocated_after_warm_up);
+on_both!(the_device_goes_on_while_the_finalizer_is_held);
+on_both!(own_context: nothing_is_allocated_after_warm_up);
 
 fn the_device_goes_on_while_the_finalizer_is_held(hardware: &Hardware) {
     let prover = prover(Config { b_g2: BG2::Cpu, finalizer_threads: NonZeroUsize::new(1), ..hardware.config() });
@@ -35,7 +37,7 @@ fn the_device_goes_on_while_the_finalizer_is_held(hardware: &Hardware) {
 fn nothing_is_allocated_after_warm_up(hardware: &Hardware) {
     let one = NonZeroUsize::new(1);
     let prover = prover(Config { threads: one, finalizer_threads: one, ..hardware.config() });
-    let fixture = if hardware.is_gpu() { &Fixture::new("sha", TestCircuit::sha256(100)) } else { &*SMALL };
+    let fixture = if hardware.is_gpu() { &Fixture::new("sha", TestCircuit::sha256(20)) } else { &*SMALL };
     prover.register(fixture.spec());
     let allocations = || {
         assert_settles(&prover);

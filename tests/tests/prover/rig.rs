@@ -17,7 +17,8 @@ use snarkmill::{Config, CustomDevice, Devices};
 use snarkmill_cpu::CpuBackend;
 use snarkmill_tests::backends::cpu_with_threads;
 
-use crate::fixtures::{Gate, Hardware};
+use crate::fixtures::Gate;
+use crate::hardware::Hardware;
 
 /// One call of [`Backend::prove`].
 pub(crate) struct Call<'a> {

@@ -10,10 +10,11 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use snarkmill::{Config, Error, Fault, Job, JobHandle, Priority, Prover};
 
-use crate::fixtures::{Fixture, Gate, Hardware, OTHER, SMALL, assert_settles, on_both, prover};
+use crate::fixtures::{Fixture, Gate, OTHER, SMALL, assert_settles, prover};
+use crate::hardware::{Hardware, on_both};
 use crate::rig::{self, Answer, Rig, fell_off};
 
-on_both!(memory_returns_to_its_level_after_many_mixed_jobs);
+on_both!(whole_card: memory_returns_to_its_level_after_many_mixed_jobs);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fate {
@@ -31,7 +32,7 @@ struct Submitted {
 
 impl Submitted {
     fn new(prover: &Prover, rng: &mut ChaCha8Rng) -> Self {
-        let (fixture, count) = (if rng.r#gen() { &*SMALL } else { &*OTHER }, rng.gen_range(1..4));
+        let (fixture, count) = (if rng.r#gen() { &*SMALL } else { &*OTHER }, [1, 1, 1, 1, 2, 3][rng.gen_range(0..6)]);
         let fate = [Fate::Cancelled, Fate::Unsatisfied].get(rng.gen_range(0..7)).copied().unwrap_or(Fate::Proved);
         let job = match fate {
             Fate::Unsatisfied => Job::from_circuits(fixture.id, [fixture.circuit, fixture.circuit.broken_at(3)]),

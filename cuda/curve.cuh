@@ -8,11 +8,20 @@ struct Affine {
 
   INLINE bool is_infinity() const { return x.is_zero(); }
 
-  INLINE static Affine load(const Fp *points, u64 index) {
+  // As the host lays points out: x, then y.
+  INLINE static Affine load_in_order(const Fp *points, u64 index) {
     return {Coordinate::load(points, 2 * index), Coordinate::load(points, 2 * index + 1)};
   }
 
-  INLINE void store(Fp *points, u64 index) const { x.store(points, 2 * index), y.store(points, 2 * index + 1); }
+  INLINE void store_in_order(Fp *points, u64 index) const { x.store(points, 2 * index), y.store(points, 2 * index + 1); }
+
+  // On the device, every other G1 point has y first. Memory is read in units of 64 bytes, and that
+  // keeps each x, which batched addition reads alone, within one of them.
+  INLINE static u64 x_at(const Fp *points, u64 index) { return 2 * index + (u64(points + 2 * LANES * index) % 64 != 0); }
+  INLINE static Coordinate load_x(const Fp *points, u64 index) { return Coordinate::load(points, x_at(points, index)); }
+  INLINE static Coordinate load_y(const Fp *points, u64 index) { return Coordinate::load(points, x_at(points, index) ^ 1); }
+  INLINE static Affine load(const Fp *points, u64 index) { return {load_x(points, index), load_y(points, index)}; }
+  INLINE void store(Fp *points, u64 index) const { x.store(points, x_at(points, index)), y.store(points, x_at(points, index) ^ 1); }
 };
 
 // The point (x / zz, y / zzz), with zz^3 = zzz^2. zz = 0 stands for infinity.
@@ -27,12 +36,12 @@ struct Xyzz {
   }
 
   INLINE static Xyzz load(const Fp *points, u64 index) {
-    Affine front = Affine::load(points, 2 * index), back = Affine::load(points, 2 * index + 1);
+    Affine front = Affine::load_in_order(points, 2 * index), back = Affine::load_in_order(points, 2 * index + 1);
     return {front.x, front.y, back.x, back.y};
   }
 
   INLINE void store(Fp *points, u64 index) const {
-    Affine{x, y}.store(points, 2 * index), Affine{zz, zzz}.store(points, 2 * index + 1);
+    Affine{x, y}.store_in_order(points, 2 * index), Affine{zz, zzz}.store_in_order(points, 2 * index + 1);
   }
 
   // The whole warp calls it.

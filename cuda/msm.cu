@@ -1,13 +1,8 @@
 // Sums points into buckets, and buckets into one sum for each bit. Compiled once per group.
 #include "pairs.cuh"
 
-#ifndef PAIR_BLOCKS
-#define PAIR_BLOCKS (LANES == 1 ? 4 : 3)
-#endif
-#ifndef RUN_BLOCKS
-#define RUN_BLOCKS (LANES == 1 ? 3 : 2)
-#endif
-constexpr u32 THREADS = 128;
+// As many blocks as the registers allow without spilling in the loops.
+constexpr u32 THREADS = 128, PAIR_BLOCKS = LANES == 1 ? 4 : 3, RUN_BLOCKS = LANES == 1 ? 3 : 2;
 
 KERNEL(THREADS, PAIR_BLOCKS) add_gathered_pairs(Gathered list, const Totals *totals, Waves waves, Level sums) {
   add_pairs(list, totals->entries / 2, waves, sums);
@@ -18,26 +13,29 @@ KERNEL(THREADS, PAIR_BLOCKS) add_level_pairs(Level list, const Totals *totals, u
   add_pairs(list, totals->entries >> (round + 1), waves, sums);
 }
 
-// A worker per slot, summing from `level` if there were rounds of pairs. Without `runs`, all
-// entries are in one bucket, and the slots share them evenly.
+// A worker per slot. Summands are in `level` if there were rounds of pairs, and else are entries.
+// Without `runs`, all entries are in one bucket, and the slots share them evenly.
 KERNEL(THREADS, RUN_BLOCKS)
 sum_runs(Gathered gathered, Level level, u32 rounds, const Totals *totals, const Run *runs, u32 max_pieces, u32 slots,
          Fp *sums) {
   u32 worker = worker_in_grid();
   if (worker >= slots || (worker >= totals->pieces && worker < max_pieces)) return;
-  u32 summands = totals->entries >> rounds, step = runs ? 1 : slots;
-  Run run = runs ? runs[worker] : Run{worker, (summands + slots - 1 - worker) / slots, worker};
+  u32 summands = totals->entries >> rounds, step = runs ? 1 : slots, own_loose = (summands << rounds) + worker;
+  Run run = {worker, (summands + slots - 1 - worker) / slots, own_loose, own_loose < totals->entries, worker};
+  if (runs) run = runs[worker];
 
+  auto is_in_level = [&](u32 i) { return rounds > 0 && i < run.length; };
+  auto handle = [&](u32 i) {
+    u32 index = i < run.length ? run.start + i * step : run.first_loose + (i - run.length);
+    return is_in_level(i) || i == run.length + run.loose ? index : gathered.handle(index);
+  };
   Xyzz sum = Xyzz::infinity();
-  u32 entry = !rounds && run.length ? gathered.handle(run.start) : NO_ENTRY;
 #pragma unroll 1
-  for (u32 index = run.start, left = run.length; left > 0; index += step, left--) {
-    Affine point = rounds ? Affine{level.x(index), level.y(index)} : Affine{gathered.x(entry), gathered.y(entry)};
-    if (!rounds) {
-      u32 next = gathered.handle(left > 1 ? index + step : index);
-      point.y = gathered.signed_y(entry, point.y), entry = next;
-    }
-    sum.add(point);
+  for (u32 i = 0, own = handle(0), next; i < run.length + run.loose; i++, own = next) {
+    Affine point = is_in_level(i) ? Affine{level.x(own), level.y(own)} : Affine{gathered.x(own), gathered.y(own)};
+    next = handle(i + 1);
+    // An index into a level never has the sign bit.
+    sum.add(Affine{point.x, gathered.signed_y(own, point.y)});
   }
   sum.store(sums, run.slot);
 }
@@ -47,7 +45,9 @@ INLINE u32 warp_in_grid() { return worker_in_grid() / WORKERS_PER_WARP; }
 KERNEL(THREADS, 2) join_pieces(const Totals *totals, const SplitBucket *split_buckets, Fp *sums) {
   for (u32 index = warp_in_grid(); index < totals->split_buckets; index += gridDim.x * THREADS / 32) {
     SplitBucket bucket = split_buckets[index];
-    Xyzz sum = warp_sum(bucket.pieces, [&](u32 piece) { return Xyzz::load(sums, bucket.first_piece + piece); });
+    Xyzz sum = warp_sum(bucket.pieces + 1, [&](u32 piece) {
+      return Xyzz::load(sums, piece < bucket.pieces ? bucket.first_piece + piece : bucket.slot);
+    });
     if (worker_in_warp() == 0) sum.store(sums, bucket.slot);
   }
 }

@@ -1,8 +1,8 @@
 // Batched affine addition: adds each pair of neighbours in a list, which halves it.
 //
 // An affine sum costs one inversion, and a worker shares one among all its pairs (Montgomery's
-// trick): six multiplications a sum, against ten in XYZZ form. Buckets are padded to even lengths,
-// so no pair straddles two of them and this code need not know where they end.
+// trick): six multiplications a sum, against ten in XYZZ form. Each bucket puts an even number of
+// points in the list, so no pair straddles two of them and this code need not know where they end.
 #pragma once
 #include "summands.cuh"
 

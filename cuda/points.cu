@@ -7,9 +7,15 @@ constexpr u32 THREADS = 128;
 KERNEL(THREADS, 4) decode_points(Fp *points, u32 count, u32 first, u32 *first_bad) {
   u32 index = worker_in_grid();
   if (index >= count) return;
-  Affine point = Affine::load(points, index);
+  Affine point = Affine::load_in_order(points, index);
   if (!decode(point)) atomicMin(first_bad, first + index), point = {};
   point.store(points, index);
+}
+
+// For points that the host has decoded.
+KERNEL(THREADS, 4) arrange_points(Fp *points, u32 count) {
+  u32 index = worker_in_grid();
+  if (index < count) Affine::load_in_order(points, index).store(points, index);
 }
 
 // Entry (w << bits) + d of the table is d * 2^(w bits) times `base`.
@@ -21,7 +27,7 @@ KERNEL(THREADS, 2) fill_multiples(const Fp *base, u32 bits, u32 count, Fp *table
 #pragma unroll 1
   for (i32 bit = shift + bits - 1; bit >= 0; bit--) {
     multiple = multiple.doubled();
-    if (bit >= i32(shift) && index >> (bit - shift) & 1) multiple.add(Affine::load(base, 0));
+    if (bit >= i32(shift) && index >> (bit - shift) & 1) multiple.add(Affine::load_in_order(base, 0));
   }
   multiple.to_affine().store(table, index);
 }
@@ -37,5 +43,5 @@ KERNEL(THREADS, 2) multiply_base(const Fp *table, u32 bits, const Fr *scalars, u
     u32 digit = scalar.limbs[window * bits / 32] >> window * bits % 32 & ((1 << bits) - 1);
     multiple.add(Affine::load(table, (window << bits) + digit));
   }
-  encode(multiple.to_affine()).store(encoded, index);
+  encode(multiple.to_affine()).store_in_order(encoded, index);
 }

@@ -40,7 +40,7 @@ KERNEL(THREADS, 3) butterfly_points(Fp *points, u32 log_size, u32 level, Roots r
 // Encodes `count` points of a transform's output, from natural position `first` on.
 KERNEL(THREADS, 3) encode_transformed(const Fp *points, u32 log_size, u32 first, u32 count, Fp *encoded) {
   u32 index = worker_in_grid();
-  if (index < count) encode(Affine::load(points, reversed(first + index, log_size))).store(encoded, index);
+  if (index < count) encode(Affine::load(points, reversed(first + index, log_size))).store_in_order(encoded, index);
 }
 
 // Mirrors the PCE crate's type.
@@ -77,5 +77,5 @@ KERNEL(THREADS, 2) fold_columns(const Fp *transformed, u32 log_size, Columns col
     Xyzz total = warp_sum(__shfl_sync(~0u, length, owner), [&](u32 index) { return term(first + index); }).from_lane(0);
     if (worker_in_warp() == owner) sum = plus(sum, total);
   }
-  if (column < count) encode(sum.to_affine()).store(sums, column);
+  if (column < count) encode(sum.to_affine()).store_in_order(sums, column);
 }

@@ -120,11 +120,12 @@ template <class Visit> INLINE void for_each_batch(const WindowGroup &group, cons
   }
 }
 
-// How buckets become runs. Each bucket is padded to a multiple of 2^rounds entries, which that
-// many rounds of pairwise addition turn into single summands. Runs count those summands, at most
-// `longest` each. The first `max_pieces` runs and slots are for the pieces of longer buckets.
+// How buckets become runs. Rounds of pairwise addition turn each 2^rounds entries of a bucket into
+// one summand. The rest stay loose, in room for 2^rounds that each bucket has from `first_loose` on.
+// A run has at most `longest` summands: the first `max_pieces` runs and slots are for the pieces of
+// longer buckets.
 struct RunLayout {
-  u32 rounds, longest, max_pieces;
+  u32 rounds, first_loose, longest, max_pieces;
 };
 
 // Lists the thread's bucket, or its pieces. `counters` is free for the block's use.
@@ -134,7 +135,7 @@ INLINE void list_runs(Run run, bool is_bucket, u32 first_slot, const RunLayout &
     u32 pieces = (run.length + layout.longest - 1) / layout.longest, first_piece = atomicAdd(&totals->pieces, pieces);
     split_buckets[atomicAdd(&totals->split_buckets, 1)] = {first_piece, pieces, run.slot};
     for (u32 piece = 0, done = 0; piece < pieces; piece++, done += layout.longest) {
-      runs[first_piece + piece] = {run.start + done, min(layout.longest, run.length - done), first_piece + piece};
+      runs[first_piece + piece] = {run.start + done, min(layout.longest, run.length - done), 0, 0, first_piece + piece};
     }
     run.length = 0;
   }
@@ -142,7 +143,7 @@ INLINE void list_runs(Run run, bool is_bucket, u32 first_slot, const RunLayout &
   // Longest first, so that the workers of a warp finish together.
   counters[threadIdx.x] = 0;
   __syncthreads();
-  u32 rank = THREADS - 1 - min(run.length, THREADS - 1), place = is_bucket ? atomicAdd(counters + rank, 1) : 0, total;
+  u32 rank = THREADS - 1 - min(run.length + run.loose, THREADS - 1), place = is_bucket ? atomicAdd(counters + rank, 1) : 0, total;
   __syncthreads();
   counters[threadIdx.x] = block_offset(counters[threadIdx.x], total);
   __syncthreads();
@@ -154,7 +155,7 @@ INLINE void list_runs(Run run, bool is_bucket, u32 first_slot, const RunLayout &
 KERNEL(THREADS, 1)
 sort_bins(WindowGroup group, Tiles tiles, const u32 *points, RunLayout layout, Totals *totals, u32 *entries, Run *runs,
           SplitBucket *split_buckets) {
-  __shared__ u32 counters[THREADS], shifts[THREADS], bin_start;
+  __shared__ u32 counters[THREADS], shifts[THREADS], ends[THREADS], bin_start;
   counters[threadIdx.x] = 0;
   for_each_batch(group, tiles, [&](const Share &share) {
 #pragma unroll
@@ -164,14 +165,15 @@ sort_bins(WindowGroup group, Tiles tiles, const u32 *points, RunLayout layout, T
   });
   __syncthreads();
 
-  u32 count = counters[threadIdx.x], length = (count + (1 << layout.rounds) - 1) >> layout.rounds;
+  u32 count = counters[threadIdx.x], length = count >> layout.rounds;
   u32 total, cursor = block_offset(length << layout.rounds, total);
   if (threadIdx.x == 0) bin_start = atomicAdd(&totals->entries, total);
   __syncthreads();
   cursor += bin_start;
-  for (u32 pad = count; pad < length << layout.rounds; pad++) entries[cursor + pad] = NO_ENTRY;
-  u32 first_slot = layout.max_pieces + ((blockIdx.y * gridDim.x + blockIdx.x) << group.low_bits);
-  Run run = {cursor >> layout.rounds, length, first_slot + threadIdx.x};
+  ends[threadIdx.x] = cursor + (length << layout.rounds);
+  u32 first_bucket = (blockIdx.y * gridDim.x + blockIdx.x) << group.low_bits, first_slot = layout.max_pieces + first_bucket;
+  auto first_loose = [&](u32 bucket) { return layout.first_loose + ((first_bucket + bucket) << layout.rounds); };
+  Run run = {cursor >> layout.rounds, length, first_loose(threadIdx.x), count % (1 << layout.rounds), first_slot + threadIdx.x};
   list_runs(run, threadIdx.x < 1 << group.low_bits, first_slot, layout, counters, totals, runs, split_buckets);
 
   u16 *sorted_buckets = reinterpret_cast<u16 *>(sorted + group.tile_len());
@@ -195,8 +197,9 @@ sort_bins(WindowGroup group, Tiles tiles, const u32 *points, RunLayout layout, T
     __syncthreads();
 #pragma unroll 4
     for (u32 place = threadIdx.x; place < len; place += THREADS) {
-      u32 entry = sorted[place];
-      entries[shifts[sorted_buckets[place]] + place] = points ? (entry & NEGATED) | points[entry & ~NEGATED] : entry;
+      u32 entry = sorted[place], bucket = sorted_buckets[place], index = shifts[bucket] + place;
+      if (index >= ends[bucket]) index += first_loose(bucket) - ends[bucket];
+      entries[index] = points ? (entry & NEGATED) | points[entry & ~NEGATED] : entry;
     }
   });
 }

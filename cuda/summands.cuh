@@ -6,23 +6,15 @@
 #include "buckets.cuh"
 #include "curve.cuh"
 
-// What padding reads, so that loads need no branch.
-__device__ Fp POINT_AT_INFINITY[2 * LANES] = {};
-
 // Points of a key, through a list of entries. A handle is an entry.
 struct Gathered {
   const Fp *points;
   const u32 *entries;
 
   INLINE u32 handle(u32 index) const { return entries[index]; }
-  INLINE Coordinate x(u32 entry) const { return Coordinate::load(address(entry), 0); }
-  INLINE Coordinate y(u32 entry) const { return Coordinate::load(address(entry), 1); }
+  INLINE Coordinate x(u32 entry) const { return Affine::load_x(points, entry & ~NEGATED); }
+  INLINE Coordinate y(u32 entry) const { return Affine::load_y(points, entry & ~NEGATED); }
   INLINE Coordinate signed_y(u32 entry, const Coordinate &y) const { return {y.part.negated_if(entry & NEGATED)}; }
-
-private:
-  INLINE const Fp *address(u32 entry) const {
-    return entry == NO_ENTRY ? POINT_AT_INFINITY : points + 2ull * LANES * (entry & ~NEGATED);
-  }
 };
 
 // The results of a round of pairwise additions. The quads of 32 neighbouring lanes are

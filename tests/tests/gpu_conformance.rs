@@ -181,3 +181,24 @@ fn work_that_can_never_fit_says_how_much_it_needs() {
         other => panic!("{other:?}"),
     }
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_dense_witness_proves_under_every_cap_that_holds_its_vectors() {
+    let circuit = TestCircuit::random(Style::Dense, 30_000, 5, 1);
+    let keys = Keys::new(circuit);
+    let expected = cpu().prove(&keys.plain, USAGE, &[Task { witness: &circuit.witness(), rows: None }]).unwrap();
+    let Err(BackendError::OutOfMemory { needed, available, .. }) = capped(20 * MIB, 0).0.load(&keys.plain, USAGE) else {
+        panic!("20 MiB are too few");
+    };
+    // A sixteenth of the cap is kept for urgent work.
+    let least = 20 * MIB + (needed - available) * 16 / 15 + 4096;
+    // With no room for the witness it is read across the bus, and with a little more it is uploaded.
+    let uploaded = [least, least + 2 * MIB].map(|cap| {
+        let (backend, pool) = capped(cap, 0);
+        let witness = Witness::capture(circuit, PackedWriter::in_pool(&pool, PackedSize::default()).unwrap()).unwrap();
+        assert_eq!(backend.prove(&keys.plain, USAGE, &[Task { witness: &witness, rows: None }]).unwrap(), expected);
+        backend.info().upload_time > Duration::ZERO
+    });
+    assert_eq!(uploaded, [false, true]);
+}

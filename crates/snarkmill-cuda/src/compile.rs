@@ -64,14 +64,11 @@ impl Unit {
     }
 
     fn source(self) -> String {
-        let extra = std::env::var(format!("T_DEF_{}", self.name().replace('-', "_"))).unwrap_or_default();
-        let extra: String =
-            extra.split(',').filter(|d| !d.is_empty()).map(|d| format!("#define {}\n", d.replace('=', " "))).collect();
         match self.name().split_once('-') {
             Some((file, variant)) => {
-                format!("{extra}#define VARIANT_{}\n#include \"{file}.cu\"\n", variant.to_uppercase())
+                format!("#define VARIANT_{}\n#include \"{file}.cu\"\n", variant.to_uppercase())
             }
-            None => format!("{extra}#include \"{}.cu\"\n", self.name()),
+            None => format!("#include \"{}.cu\"\n", self.name()),
         }
     }
 

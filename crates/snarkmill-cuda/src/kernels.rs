@@ -38,8 +38,8 @@ parameters! {
     Windows { bits: u32, wider: u32 }
     WindowGroup { windows: Windows, first: u32, bin_bits: u32, low_bits: u32, per_thread: u32 }
     Tiles { items: Ptr<u32>, bin_starts: Ptr<u16>, count: u32 }
-    RunLayout { rounds: u32, longest: u32, max_pieces: u32 }
-    Run { start: u32, length: u32, slot: u32 }
+    RunLayout { rounds: u32, first_loose: u32, longest: u32, max_pieces: u32 }
+    Run { start: u32, length: u32, first_loose: u32, loose: u32, slot: u32 }
     SplitBucket { first_piece: u32, pieces: u32, slot: u32 }
     Totals { entries: u32, pieces: u32, split_buckets: u32 }
     Gathered { points: Ptr<Fp>, entries: Ptr<u32> }
@@ -48,8 +48,6 @@ parameters! {
     Endomorphism { beta: [u64; 6], lambda: [u8; 32] }
     Columns { offsets: Ptr<u64>, entries: Ptr<ColumnEntry>, coefficients: Ptr<Limbs> }
 }
-
-pub(crate) const NO_ENTRY: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 #[repr(u32)]
@@ -137,6 +135,7 @@ kernels! {
     sum_bits(lines: Ptr<Fp>, table: Table, bit_sums: Ptr<Fp>);
 
     decode_points(points: Ptr<Fp>, count: u32, first: u32, first_bad: Ptr<u32>);
+    arrange_points(points: Ptr<Fp>, count: u32);
     fill_multiples(base: Ptr<Fp>, bits: u32, count: u32, table: Ptr<Fp>);
     multiply_base(table: Ptr<Fp>, bits: u32, scalars: Ptr<Limbs>, count: u32, encoded: Ptr<Fp>);
 

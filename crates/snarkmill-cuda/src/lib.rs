@@ -33,7 +33,3 @@ pub use error::CudaError;
 pub use pinned_keys::PinnedKeys;
 pub use point::CudaPoint;
 pub use resident::{ResidentPoints, ResidentScalars};
-
-pub(crate) fn tune(name: &str, default: usize) -> usize {
-    std::env::var(format!("T_{name}")).map_or(default, |value| value.parse().unwrap())
-}

@@ -7,6 +7,7 @@ use blstrs::{G1Affine, G2Affine};
 use snarkmill_backend::{CircuitKey, KeyUse, PartialSums, Task};
 use snarkmill_witness::Limbs;
 
+use crate::CudaError;
 use crate::arena::Arena;
 use crate::backend::{Class, CudaBackend};
 use crate::driver::Ptr;
@@ -21,6 +22,9 @@ use crate::section::Encoded;
 use crate::shelf::{LoadedKey, Room};
 use crate::upload::Uploader;
 use crate::workspace::Turn;
+
+/// A lane keeps room for a full batch of witnesses only if they are this small together.
+const MAX_SPARE_WITNESS_ROOM: usize = 1 << 30;
 
 impl CudaBackend {
     /// The workspace for a key: one vector stays live during the quotient's MSM, which has the rest.
@@ -47,22 +51,29 @@ impl CudaBackend {
         let mut room = self.room_for(key);
         let mut loaded = self.load_key(class, key, &sections, room)?;
 
+        // Witnesses go to the lane, where their upload overlaps the previous partition; failing that
+        // to the workspace; and on a card too small for that, they stay in pinned host memory.
         let bytes = DeviceTask::bytes(tasks);
-        // Slack, so that a slightly wider witness or a fuller batch allocates nothing.
-        let wanted = bytes / tasks.len() * batch_size(&loaded, &sections).max(tasks.len());
+        let full_batch = bytes / tasks.len() * batch_size(&loaded, &sections);
+        let wanted = full_batch.min(MAX_SPARE_WITNESS_ROOM).max(bytes);
+        // The slack lets a slightly wider witness allocate nothing.
         let own_room = lane.witness_room(&self.device, bytes, wanted + wanted / 32)?;
-        let fits_workspace = class.plannable.workspace.len() >= room.least + bytes;
-        let mut placed =
-            if own_room.is_none() && !fits_workspace { DeviceTask::mapped(tasks, &self.device.context) } else { None };
-        if own_room.is_none() && placed.is_none() {
+        let mut placed = None;
+        if own_room.is_none() {
             drop(loaded);
-            if tasks.len() > 1 && !fits_workspace {
+            if tasks.len() > 1 {
                 drop(lane);
                 let each: Result<Vec<_>> = tasks.chunks(1).map(|task| self.prove_batch(key, usage, task)).collect();
                 return Ok(each?.concat());
             }
-            room = Room { least: room.least + bytes, best: room.best.max(room.least + bytes) };
-            loaded = self.load_key(class, key, &sections, room)?;
+            let larger = Room { least: room.least + bytes, best: room.best.max(room.least + bytes) };
+            (loaded, room) = match self.load_key(class, key, &sections, larger) {
+                Err(refusal @ CudaError::OutOfMemory { .. }) => {
+                    placed = Some(DeviceTask::mapped(tasks, &self.device.context).ok_or(refusal)?);
+                    (self.load_key(class, key, &sections, room)?, room)
+                }
+                loaded => (loaded?, larger),
+            };
         }
 
         let densities = [key.l().density, key.a().density, key.b_g2().density];

@@ -7,7 +7,7 @@ use ff::Field;
 use snarkmill_backend::Direction;
 use snarkmill_witness::Limbs;
 
-use crate::driver::Ptr;
+use crate::driver::{Grid, Ptr};
 use crate::error::Result;
 use crate::kernels::{Epilogue, Queue};
 use crate::msm::{Msm, Scalars, Source, Vector};
@@ -49,6 +49,11 @@ impl CudaBackend {
     /// Copies points to the device. They must be in the prime-order subgroup.
     pub fn upload_points<P: CudaPoint>(&self, points: &[P]) -> Result<ResidentPoints<P>, CudaError> {
         let memory = self.upload(bytemuck::cast_slice(coordinates(points)))?;
+        let (lane, grid) = (self.ordinary.lane(), Grid::covering(points.len() * P::GROUP.lanes(), 128));
+        let queue = Queue { device: &self.device, stream: &lane.stream };
+        queue
+            .arrange_points(P::GROUP.points(), grid, memory.start(), points.len() as u32)
+            .and(lane.stream.synchronize())?;
         Ok(ResidentPoints { array: Array { memory, len: points.len() }, point: PhantomData })
     }
 

@@ -112,7 +112,7 @@ impl Shelf {
     ) -> Result<LoadedKey> {
         let known = || {
             self.entries.lock().get_mut(&key.id()).map(|entry| {
-                (entry.last_used, entry.least_room) = (Instant::now(), entry.least_room.max(room.least));
+                entry.last_used = Instant::now();
                 entry.urgent |= class.urgent;
                 entry.loaded.clone()
             })
@@ -148,8 +148,9 @@ impl Shelf {
         grow(device, class, room, spare)?;
 
         let mut entries = self.entries.lock();
-        let (least_room, urgent) =
-            entries.get(&key.id()).map_or((room.least, class.urgent), |entry| (entry.least_room, entry.urgent));
+        let (least_room, urgent) = entries
+            .get(&key.id())
+            .map_or((room.least, class.urgent), |entry| (entry.least_room.max(room.least), entry.urgent));
         entries.insert(key.id(), Entry { loaded: loaded.clone(), least_room, last_used: Instant::now(), urgent });
         Ok(loaded)
     }

@@ -36,9 +36,7 @@ impl Uploader {
     pub(crate) fn new(device: &CudaDevice, bytes: usize) -> Result<Self> {
         let (pool, slot_len) = (Pool::new(u64::MAX, Some(device.page_lock())), bytes / SLOTS);
         let slot = |_| Ok(Slot { buffer: pool.take(slot_len)?, drained: Event::new(&device.context)? });
-        let count = std::thread::available_parallelism()
-            .map_or(1, usize::from)
-            .min(crate::tune("COPY_THREADS", MAX_COPY_THREADS));
+        let count = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_COPY_THREADS);
         let threads =
             ThreadPoolBuilder::new().num_threads(count).thread_name(|index| format!("key-copy-{index}")).build()?;
         Ok(Self { ring: FairMutex::new((0..SLOTS).map(slot).collect::<Result<_>>()?), slot_len, threads })

@@ -7,16 +7,18 @@ use group::Group as _;
 use super::plan::{Adder, Plan};
 use super::scalars::{Counts, Scalars};
 use super::sums::{BucketSums, Lines, OnesSum};
+use crate::CudaError;
 use crate::arena::Arena;
 use crate::compile::Unit;
 use crate::driver::{Grid, Ptr};
 use crate::error::Result;
 use crate::kernels::{Digits, Gathered, Queue};
 use crate::point::{CudaPoint, Fp, Group};
-use crate::{CudaError, tune};
 
 /// Keeps every index and count within 31 bits.
 const MAX_CHUNK_POINTS: usize = 1 << 29;
+/// With this many the device is full, and more would only take memory.
+const MAX_ENTRIES_TOGETHER: usize = 1 << 27;
 
 /// Where the points are.
 pub(crate) enum Source<'a> {
@@ -75,9 +77,9 @@ impl Msm {
         Self { adder, streamed, largest, plan: Plan::new(adder, largest.wide, entries) }
     }
 
-    /// How many entries to sum at once, best first. Past the first, the device is full anyway.
+    /// How many entries to sum at once, best first.
     fn entries_together(scalars: usize) -> impl Iterator<Item = usize> {
-        let most = (1 << tune("LOG_ENTRIES", 27)).min(64 * scalars).max(scalars);
+        let most = MAX_ENTRIES_TOGETHER.min(64 * scalars).max(scalars);
         std::iter::successors(Some(most), move |&entries| (entries > scalars).then_some(entries / 2))
     }
 
@@ -95,7 +97,7 @@ impl Msm {
         let stride = wide.next_multiple_of(32);
         let buffers = [(); 2].map(|()| arena.take(if streamed { adder.group.affine(points) } else { 0 }));
         let (cursors, ones_list, indices) =
-            (arena.take(2), arena.take(ones + OnesSum::PADDING), arena.take(if self.is_dense() { 0 } else { wide }));
+            (arena.take(2), arena.take(ones), arena.take(if self.is_dense() { 0 } else { wide }));
         let digits = Digits { planes: arena.take(8 * stride), count: 0, stride: stride as u32 };
         // Lines outlive their batches, so that the last, serial step is taken once for many windows.
         let all_batches: Vec<_> = plan.batches().collect();

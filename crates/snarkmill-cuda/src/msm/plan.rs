@@ -7,18 +7,20 @@ use crate::CudaDevice;
 use crate::error::Result;
 use crate::kernels::{Table, Windows};
 use crate::point::Group;
-use crate::tune;
 
 /// Digits cover this many bits: a scalar between -r/2 and r/2, with its sign.
 const DIGIT_BITS: u32 = 255;
 /// From 4 bits, at which biased digits still fit, to 22, the most that the sort has bins for.
 const WINDOW_COUNTS: Range<u32> = 12..64;
 pub(super) const ADD_THREADS: usize = 128;
-pub(super) const MAX_ROUNDS: u32 = 6;
+const MAX_ROUNDS: u32 = 6;
+/// With fewer pairs to an inversion, a round costs more than it saves.
+const MIN_BATCH: usize = 20;
 
-const XYZZ_COST: f64 = 9.3;
-const AFFINE_COST: f64 = 6.3;
-const FULL_ADD_COST: f64 = 14.0;
+/// The measured times of additions, in field multiplications.
+const XYZZ_COST: f64 = 10.2;
+const AFFINE_COST: f64 = 6.8;
+const FULL_ADD_COST: f64 = 15.0;
 
 /// How a device sorts and adds points of one group.
 #[derive(Clone, Copy, Debug)]
@@ -44,12 +46,12 @@ impl Adder {
 
     /// The rounds of pairs that pay for `entries` in buckets of `bucket_len`.
     pub(super) fn rounds(&self, entries: usize, bucket_len: usize) -> u32 {
-        // Below these, a round's inversions or its padding cost more than the round saves.
-        let (least_batch, least_summands_left) = (tune("MIN_BATCH", 24), tune("MIN_LEFT", 6));
         let Some(blocks) = self.pair_blocks else { return 0 };
         let workers = blocks * ADD_THREADS / self.group.lanes();
-        let limit = (entries / (workers * least_batch)).min(bucket_len / least_summands_left);
-        limit.checked_ilog2().unwrap_or(0).min(MAX_ROUNDS)
+        let by_batch = (entries / (workers * MIN_BATCH)).checked_ilog2().unwrap_or(0);
+        // Each round halves a bucket's summands and doubles its loose entries.
+        let by_bucket = (2 * bucket_len).checked_ilog2().unwrap_or(0) / 2;
+        by_batch.min(by_bucket).min(MAX_ROUNDS)
     }
 }
 
@@ -98,9 +100,6 @@ impl Plan {
             let most_together = (entries / scalars.max(1)).clamp(1, window_count as usize) as u32;
             Self { window_count, together: window_count.div_ceil(window_count.div_ceil(most_together)) }
         };
-        if tune("WINDOWS", 0) > 0 {
-            return plan(tune("WINDOWS", 0) as u32);
-        }
         let cheapest = WINDOW_COUNTS.map(plan).min_by_key(|plan| plan.cost(adder, scalars) as u64);
         cheapest.expect("there are window counts")
     }
@@ -109,15 +108,15 @@ impl Plan {
         let cost = |batch: Batch| {
             let entries = scalars * batch.count as usize;
             let summand = f64::from(1 << adder.rounds(entries, scalars >> batch.bucket_bits));
-            let padded = entries as f64 + batch.buckets() as f64 * (summand - 1.0) / 2.0;
+            let loose = batch.buckets() as f64 * (summand - 1.0) / 2.0;
+            let in_xyzz = loose + (entries as f64 - loose) / summand;
             // Each line's last five additions keep a whole warp busy.
             let table = batch.table();
             let lines = f64::from(batch.count) * f64::from((1 << table.column_bits) + (1 << table.row_bits));
             let reduction = 2.0 * batch.buckets() as f64 + 4.0 * 32.0 * lines;
             // The device is partly idle while the longest runs end.
-            let tail =
-                (scalars >> batch.bucket_bits) as f64 / summand * adder.busy_workers as f64 * tune("TAIL", 4) as f64;
-            padded * (AFFINE_COST + (XYZZ_COST - AFFINE_COST) / summand) + tail * XYZZ_COST + reduction * FULL_ADD_COST
+            let tail = 4.0 * in_xyzz / batch.buckets() as f64 * adder.busy_workers as f64;
+            (entries as f64 - in_xyzz) * AFFINE_COST + (in_xyzz + tail) * XYZZ_COST + reduction * FULL_ADD_COST
         };
         self.batches().map(cost).sum()
     }

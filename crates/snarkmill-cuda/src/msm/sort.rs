@@ -1,4 +1,4 @@
-//! Queues the sort of a batch of windows into padded buckets.
+//! Queues the sort of a batch of windows into buckets.
 
 use super::plan::{Adder, Batch, Plan};
 use crate::arena::Arena;
@@ -32,13 +32,13 @@ pub(super) struct Sort {
 }
 
 impl Sort {
-    /// Returns the digits of a tile: as many as shared memory holds, in 64 KiB or in 112.
+    /// Returns the digits of a tile: as many as shared memory holds, in 64 KiB or in 116.
     pub(super) fn configure(device: &CudaDevice) -> Result<usize> {
         let module = device.module(Unit::Sort);
         let room = device.shared_memory.saturating_sub(module.static_shared_memory(c"sort_bins")?);
         let refusal = || CudaError::BadInput(format!("{} bytes of shared memory are too few", device.shared_memory));
         let tile_len =
-            [16 * THREADS, 8 * THREADS].into_iter().find(|len| len * BIN_BYTES <= room).ok_or_else(refusal)?;
+            [16 * THREADS, 7 * THREADS].into_iter().find(|len| len * BIN_BYTES <= room).ok_or_else(refusal)?;
         module.allow_shared_memory(c"sort_tiles", tile_len * TILE_BYTES)?;
         module.allow_shared_memory(c"sort_bins", tile_len * BIN_BYTES).map(|()| tile_len)
     }

@@ -1,13 +1,15 @@
 //! Queues the kernels that take one chunk's lists to its sums.
 
-use super::plan::{ADD_THREADS, Adder, Batch, MAX_ROUNDS, Plan, table};
+use super::plan::{ADD_THREADS, Adder, Batch, Plan, table};
 use super::sort::{Sort, Sorted};
 use crate::arena::Arena;
 use crate::driver::{Grid, Ptr};
 use crate::error::Result;
-use crate::kernels::{Digits, Gathered, NO_ENTRY, Queue, RunLayout, Table, Totals, Waves};
+use crate::kernels::{Digits, Gathered, Queue, RunLayout, Table, Totals, Waves};
 use crate::point::Fp;
-use crate::tune;
+
+/// The most pairs that share an inversion. More save little, and urgent work waits for a block to end.
+const MAX_BATCH: usize = 512;
 
 /// Rounds of batched affine additions over at most `entries` entries.
 struct Rounds {
@@ -25,15 +27,13 @@ impl Rounds {
 
     /// Returns the level that holds the last round's sums.
     fn run(&self, queue: Queue<'_>, adder: Adder, list: Gathered, totals: Ptr<Totals>) -> Result<Ptr<Fp>> {
-        // Longer batches save little, and urgent work waits for a block to end.
-        let max_batch = tune("MAX_BATCH", 256);
         let (unit, blocks) = (adder.group.msm(), adder.pair_blocks.unwrap_or(1));
-        let waves = Waves { blocks: blocks as u32, max_batch: max_batch as u32 };
+        let waves = Waves { blocks: blocks as u32, max_batch: MAX_BATCH as u32 };
         let mut level = Ptr::NULL;
         for round in 0..self.count {
             let lanes = (self.entries >> (round + 1)) * adder.group.lanes();
             // Staggering takes most of one more wave.
-            let grid = Grid::of((lanes.div_ceil(blocks * ADD_THREADS * max_batch) + 1) * blocks, ADD_THREADS);
+            let grid = Grid::of((lanes.div_ceil(blocks * ADD_THREADS * MAX_BATCH) + 1) * blocks, ADD_THREADS);
             let sums = self.levels[round as usize % 2];
             match round {
                 0 => queue.add_gathered_pairs(unit, grid, list, totals, waves, sums)?,
@@ -97,19 +97,17 @@ pub(super) struct OnesSum {
 }
 
 impl OnesSum {
-    /// The room that a list needs after its entries, for padding.
-    pub(super) const PADDING: usize = 1 << MAX_ROUNDS;
-
     pub(super) fn lay_out(arena: &mut Arena, adder: Adder, count: usize) -> Self {
         const SUMMANDS_PER_SLOT: usize = 4;
         const MAX_SLOT_BITS: u32 = 16;
         let round_count = adder.rounds(count, count);
-        let slot_bits = ((count >> round_count) / SUMMANDS_PER_SLOT).max(1).ilog2().min(MAX_SLOT_BITS);
+        // Each loose entry needs a slot.
+        let slot_bits = ((count >> round_count) / SUMMANDS_PER_SLOT).max(1).ilog2().clamp(round_count, MAX_SLOT_BITS);
         Self {
             adder,
             count,
             totals: arena.take(1),
-            rounds: Rounds::lay_out(arena, adder, round_count, count.next_multiple_of(1 << round_count)),
+            rounds: Rounds::lay_out(arena, adder, round_count, count),
             slots: 1 << slot_bits,
             sums: arena.take(adder.group.xyzz(1 << slot_bits)),
             lines: Lines::lay_out(arena, adder, table(slot_bits), 1),
@@ -119,9 +117,8 @@ impl OnesSum {
     /// Adds the first `count` points of `list`, at most as many as it was laid out for, to `sum`.
     pub(super) fn run(&self, queue: Queue<'_>, list: Gathered, count: usize, sum: Ptr<Fp>) -> Result<()> {
         assert!(count <= self.count);
-        let (adder, padded) = (self.adder, count.next_multiple_of(1 << self.rounds.count));
-        queue.stream.fill(list.entries.add(count), NO_ENTRY, padded - count)?;
-        queue.stream.fill(self.totals.cast(), padded as u32, 1)?;
+        let adder = self.adder;
+        queue.stream.fill(self.totals.cast(), count as u32, 1)?;
         let level = self.rounds.run(queue, adder, list, self.totals)?;
         let grid = Grid::covering(self.slots * adder.group.lanes(), ADD_THREADS);
         queue.sum_runs(
@@ -163,21 +160,26 @@ impl BucketSums {
     ) -> Self {
         let (entries, bucket_len) = (scalars * batch.count as usize, scalars >> batch.bucket_bits);
         let round_count = adder.rounds(entries, bucket_len);
-        let padded = entries + batch.buckets() * ((1 << round_count) - 1);
+
         // A narrower window's buckets are twice as full, and should still not be split.
         let longest = 3 * (bucket_len >> round_count) + 16;
         // A split bucket has more than `longest` summands, so its pieces are over half full.
-        let max_pieces = (2 * (padded >> round_count) / longest).next_multiple_of(32);
+        let max_pieces = (2 * (entries >> round_count) / longest).next_multiple_of(32);
         let slots = max_pieces + batch.buckets();
         let sorted = Sorted {
-            layout: RunLayout { rounds: round_count, longest: longest as u32, max_pieces: max_pieces as u32 },
+            layout: RunLayout {
+                rounds: round_count,
+                first_loose: entries as u32,
+                longest: longest as u32,
+                max_pieces: max_pieces as u32,
+            },
             totals: arena.take(1),
-            entries: arena.take(padded),
+            entries: arena.take(entries + (batch.buckets() << round_count)),
             runs: arena.take(slots),
             split_buckets: arena.take(max_pieces / 2),
         };
         let start = *arena;
-        let (rounds, sums) = (Rounds::lay_out(arena, adder, round_count, padded), arena.take(adder.group.xyzz(slots)));
+        let (rounds, sums) = (Rounds::lay_out(arena, adder, round_count, entries), arena.take(adder.group.xyzz(slots)));
         let sort = arena.reuse_from(start, |arena| Sort::lay_out(arena, adder, plan, batch, scalars));
 
         Self { adder, batch, sort, sorted, rounds, sums, lines }

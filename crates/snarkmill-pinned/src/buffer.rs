@@ -43,10 +43,8 @@ impl DerefMut for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // Witnesses are secret, and the next borrower relies on zeroes.
-        self.fill(0);
         if let Some(region) = self.region.take() {
-            self.pool.give_back(region);
+            self.pool.give_back(region, self.len);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod lock;
+mod pages;
 mod pool;
 
 pub use buffer::Buffer;

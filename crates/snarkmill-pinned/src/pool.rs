@@ -5,11 +5,10 @@ use std::io;
 use std::sync::{Arc, Once};
 
 use memmap2::MmapMut;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
+use crate::pages::{self, PAGE};
 use crate::{Buffer, PageLock};
-
-const PAGE: usize = 4096;
 
 /// Why the pool could not lend a buffer.
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +38,8 @@ pub struct PoolStats {
     pub limit: u64,
     /// Bytes on loan.
     pub lent: u64,
+    /// Bytes of those that are being wiped, and about to be idle.
+    pub wiping: u64,
     /// Bytes kept for reuse.
     pub idle: u64,
     /// How many regions have been allocated so far. It stands still in steady state.
@@ -53,10 +54,13 @@ struct Shared {
     page_lock: Mutex<Option<Arc<dyn PageLock>>>,
     refusal_warning: Once,
     state: Mutex<State>,
+    wiped: Condvar,
 }
 
 struct State {
     idle: Vec<Region>,
+    /// The sizes of the regions that are on their way back.
+    being_wiped: Vec<usize>,
     stats: PoolStats,
 }
 
@@ -81,7 +85,8 @@ impl Pool {
         Self(Arc::new(Shared {
             page_lock: Mutex::new(page_lock),
             refusal_warning: Once::new(),
-            state: Mutex::new(State { idle: Vec::new(), stats }),
+            state: Mutex::new(State { idle: Vec::new(), being_wiped: Vec::new(), stats }),
+            wiped: Condvar::new(),
         }))
     }
 
@@ -98,14 +103,21 @@ impl Pool {
         drop(previous);
     }
 
-    /// Lends `len` zeroed bytes, aligned to a page. It never waits for other buffers to return.
+    /// Lends `len` zeroed bytes, aligned to a page. It never waits for a buffer that is in use.
     pub fn take(&self, len: usize) -> Result<Buffer, PoolError> {
         let size = Self::footprint(len);
         let mut state = self.0.state.lock();
         // An eighth of slack lets near-equal sizes share regions without straining a budget.
-        let fits = |region: &Region| (size..=size + size / 8).contains(&region.pages.len());
-        let reusable = state.idle.iter().enumerate().filter(|(_, region)| fits(region));
-        if let Some((index, _)) = reusable.min_by_key(|(_, region)| region.pages.len()) {
+        let fitting = size..=size + size / 8;
+        let reusable = |state: &State| {
+            let sizes = state.idle.iter().map(|region| region.pages.len()).enumerate();
+            sizes.filter(|(_, size)| fitting.contains(size)).min_by_key(|&(_, size)| size)
+        };
+        // The rest of a wipe takes far less than a new region, and leaves no second one locked.
+        self.0.wiped.wait_while(&mut state, |state| {
+            reusable(state).is_none() && state.being_wiped.iter().any(|size| fitting.contains(size))
+        });
+        if let Some((index, _)) = reusable(&state) {
             let region = state.idle.remove(index);
             state.stats.idle -= region.pages.len() as u64;
             state.stats.lent += region.pages.len() as u64;
@@ -145,19 +157,25 @@ impl Pool {
 
     /// What the pool holds now.
     pub fn stats(&self) -> PoolStats {
-        self.0.state.lock().stats
+        let state = self.0.state.lock();
+        PoolStats { wiping: state.being_wiped.iter().sum::<usize>() as u64, ..state.stats }
     }
 
-    pub(crate) fn give_back(&self, region: Region) {
-        let len = region.pages.len() as u64;
+    pub(crate) fn give_back(&self, mut region: Region, written: usize) {
+        let size = region.pages.len();
+        self.0.state.lock().being_wiped.push(size);
+        // Witnesses are secret, and the next borrower relies on zeroes.
+        pages::wipe(&mut region.pages[..written]);
         // What an earlier lock holds may be of no use to the device that has replaced it.
-        let region = Some(region).filter(|region| region.locked_by.as_ref().is_none_or(|lock| self.is_current(lock)));
+        let is_current = region.locked_by.as_ref().is_none_or(|lock| self.is_current(lock));
         let mut state = self.0.state.lock();
-        state.stats.lent -= len;
-        if let Some(region) = region {
-            state.stats.idle += len;
+        state.being_wiped.extract_if(.., |wiped| *wiped == size).next();
+        state.stats.lent -= size as u64;
+        if is_current {
+            state.stats.idle += size as u64;
             state.idle.push(region);
         }
+        self.0.wiped.notify_all();
     }
 
     fn is_current(&self, page_lock: &Arc<dyn PageLock>) -> bool {
@@ -175,6 +193,7 @@ impl Pool {
                 let warning = || tracing::warn!(%cause, "cannot pin host memory; uploads will be slower");
                 self.0.refusal_warning.call_once(warning);
             };
+            pages::touch(&mut pages);
             page_lock.lock(&mut pages).inspect_err(warn).is_ok()
         });
         Ok(Region { pages, locked_by })

@@ -59,6 +59,23 @@ fn a_returned_buffer_is_wiped_and_lent_again_without_locking_again() {
 }
 
 #[test]
+fn a_large_buffer_that_is_being_wiped_is_waited_for() {
+    const LEN: usize = 520 << 20;
+    let pool = Pool::new(u64::MAX, Some(Locks::new(9)));
+    let mut first = pool.take(LEN).unwrap();
+    first.fill(0xa5);
+    let (address, is_in_use) = (first.as_ptr(), || pool.stats().wiping == 0);
+    std::thread::scope(|scope| {
+        let dropping = scope.spawn(move || drop(first));
+        while is_in_use() && !dropping.is_finished() {
+            std::thread::yield_now();
+        }
+        let second = pool.take(LEN).unwrap();
+        assert!(second.as_ptr() == address && second.chunks(PAGE).all(|page| page == [0; PAGE]));
+    });
+}
+
+#[test]
 fn idle_buffers_make_way_but_lent_ones_do_not() {
     let locks = Locks::new(9);
     let pool = Pool::new(10 * PAGE as u64, Some(locks.clone()));

@@ -143,6 +143,7 @@ impl Memory {
             pool: PoolStats {
                 limit: working.limit,
                 lent: ordinary.lent + critical.lent,
+                wiping: ordinary.wiping + critical.wiping,
                 idle: ordinary.idle + critical.idle,
                 allocations: ordinary.allocations + critical.allocations,
             },

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use crate::health::Call;
+use crate::health::{Call, Seat};
 use crate::state::{Flight, Held, PartId, Phase, Shared, State, Worker};
 use crate::work::guarded;
 use crate::{Failure, Health, Options, Priority, Stopped, Work};
@@ -41,11 +41,21 @@ impl<W: Work> State<W> {
         let fewest_failures = able().map(|(index, _)| failures(index)).min()?;
         // Enough devices are being warmed for the group: loading it into one more gains nothing.
         let awaits_warming = !is_critical && seats().any(|(_, seat)| seat.is_warming(*group));
+        // The last worker is kept for a high part that is on its way, so that it queues behind less.
+        let most_calls = match self.is_staging_high() && id.job.priority() < Priority::High {
+            true => (options.workers(false) - 1).max(1),
+            false => usize::MAX,
+        };
         able()
+            .filter(|(_, seat)| seat.calls.iter().filter(|call| call.is_ordinary_work()).count() < most_calls)
             .filter(|(index, seat)| failures(*index) == fewest_failures && seat.has_free_worker(is_critical, options))
             .filter(|(_, seat)| !awaits_warming || (seat.group == Some(*group) && !seat.is_warming(*group)))
             .min_by_key(|(_, seat)| (seat.calls.len(), seat.group != Some(*group)))
             .map(|(index, _)| index)
+    }
+
+    fn is_staging_high(&self) -> bool {
+        self.parts.iter().any(|(id, part)| id.job.priority() == Priority::High && part.phase == Phase::Staging)
     }
 
     /// The parts that go with `first`, or `None` if it is worth waiting for more.
@@ -88,15 +98,19 @@ impl<W: Work> State<W> {
     }
 
     /// Lets idle devices load what the first job in line needs, but no more of them than it can use.
+    /// For a high part, a free worker is idle enough.
     fn warm(&mut self, shared: &Arc<Shared<W>>) {
         let Some((_, job)) = self.first_ordinary_job().filter(|(_, job)| job.admitted > 0) else {
             return;
         };
         let (work, group, parts_left) = (job.work.clone(), job.group, job.parts - job.done.load(Ordering::Relaxed));
+        let is_high = self.is_staging_high();
+        let has_group = |seat: &Seat<W>| seat.group == Some(group) || seat.is_warming(group);
         for device in 0..self.devices.len() {
-            let warmed = self.devices.iter().filter(|seat| seat.group == Some(group)).count();
+            let warmed = self.devices.iter().filter(|seat| has_group(seat)).count();
             let seat = &self.devices[device];
-            if warmed < parts_left && seat.crew.is_some() && seat.calls.is_empty() && seat.group != Some(group) {
+            let is_idle = seat.has_free_worker(false, &shared.options) && (seat.calls.is_empty() || is_high);
+            if warmed < parts_left && is_idle && !has_group(seat) {
                 let (serial, since, work) = (self.next_serial(), Instant::now(), work.clone());
                 let call = Call { serial, is_critical: false, group, since, allowance: 1, parts: Vec::new() };
                 self.call(device, call, shared, move |device| {
@@ -122,6 +136,12 @@ impl<W: Work> State<W> {
             shared.update(|state| state.computed(worker, serial, answer, &shared));
         });
         seat.push(call);
+    }
+}
+
+impl<W: Work> Call<W> {
+    fn is_ordinary_work(&self) -> bool {
+        !self.is_critical && !self.parts.is_empty()
     }
 }
 

@@ -87,6 +87,32 @@ fn high_work_does_not_wait_for_ordinary_synthesis() {
 }
 
 #[test]
+fn a_worker_is_kept_and_the_key_loaded_while_a_high_witness_is_written() {
+    let (first_two, later, in_synthesis) = (Gate::default(), Gate::default(), Gate::default());
+    let gates = [first_two.clone(), later.clone()];
+    let rig = Rig::new(move |call| {
+        if call.key.key().digest() == SMALL.key.digest() {
+            gates[usize::from(call.number >= 2)].pass();
+        }
+        Answer::Right
+    });
+    let prover = prover(rig::config(&[&rig]));
+    let ordinary = prover.submit(SMALL.job(8));
+    first_two.await_arrivals(2);
+    let high = prover.submit(OTHER.hooked_job(1, in_synthesis.hook()).priority(Priority::High));
+    in_synthesis.await_arrivals(1);
+
+    first_two.open();
+    later.await_arrivals(1);
+    until(|| rig.loads.lock().len() == 2 && ordinary.control().progress().ready >= 2);
+    assert_eq!(ordinary.control().progress().computing, 1, "the device goes on, with one worker");
+    in_synthesis.open();
+    OTHER.assert_proves(high, 1);
+    later.open();
+    SMALL.assert_proves(ordinary, 8);
+}
+
+#[test]
 fn chores_run_in_order_of_priority() {
     let (gate, order) = (Gate::default(), Arc::new(Mutex::new(Vec::new())));
     let prover = prover(rig::serial_config(&[&Rig::sound()]));

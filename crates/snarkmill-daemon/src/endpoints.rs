@@ -84,8 +84,8 @@ pub(crate) async fn grpc(
 pub(crate) async fn http(daemon: &Arc<Daemon>, options: &ServerOptions, address: &str) -> Result<(), ServeError> {
     type Shared = State<Arc<Daemon>>;
     let metrics =
-        |daemon: Shared| async move { ([(CONTENT_TYPE, OPEN_METRICS)], daemon.metrics.text(&daemon.status())) };
-    let status = |daemon: Shared| async move { Json(daemon.status()) };
+        |daemon: Shared| async move { ([(CONTENT_TYPE, OPEN_METRICS)], daemon.metrics.text(&daemon.status().await)) };
+    let status = |daemon: Shared| async move { Json(daemon.status().await) };
     let routes = Router::new().route("/metrics", get(metrics)).route("/status", get(status)).with_state(daemon.clone());
     tokio::spawn(axum::serve(bind(address, options, "HTTP").await?, routes).into_future());
     Ok(())

@@ -98,7 +98,7 @@ async fn run(config: &Config) -> Result<(), ServeError> {
                 if phase == Phase::Draining && daemon.jobs.unfinished().is_empty() {
                     break;
                 }
-                if daemon.service.get().is_some_and(|service| service.prover().status().has_no_device()) {
+                if daemon.service.get().is_some_and(|service| service.prover().has_no_device()) {
                     return Err(ServeError::NoHealthyDevice);
                 }
             }

@@ -74,7 +74,7 @@ impl ProvingEngine for Rpc {
     }
 
     async fn get_status(&self, _: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
-        let status = self.0.status();
+        let status = self.0.status().await;
         let gpus = status.engine.devices.iter().filter_map(|device| {
             let job = status.jobs.iter().find(|job| device.jobs.contains(&job.id));
             Some(GpuStatus {
@@ -110,7 +110,7 @@ impl ProvingEngine for Rpc {
     }
 
     async fn get_metrics(&self, _: Request<GetMetricsRequest>) -> Reply<GetMetricsResponse> {
-        let (metrics, status) = (&self.0.metrics, self.0.status());
+        let (metrics, status) = (&self.0.metrics, self.0.status().await);
         Ok(GetMetricsResponse { prometheus_text: metrics.cuzk_text(&status) + &metrics.text(&status) }.into())
     }
 
@@ -136,7 +136,7 @@ impl ProvingEngine for Rpc {
 impl Operator for Rpc {
     async fn describe(&self, _: Request<DescribeRequest>) -> Reply<DescribeResponse> {
         let status_json =
-            serde_json::to_string(&self.0.status()).map_err(|error| Status::internal(error.to_string()))?;
+            serde_json::to_string(&self.0.status().await).map_err(|error| Status::internal(error.to_string()))?;
         Ok(DescribeResponse { status_json }.into())
     }
 }

@@ -1,5 +1,7 @@
 //! A snapshot of the daemon, from which every report is made.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use snarkmill_service::{EngineStatus, Progress, Service, Stage};
 
@@ -72,7 +74,14 @@ impl JobStatus {
 }
 
 impl Daemon {
-    pub(crate) fn status(&self) -> Status {
+    /// Off the async threads, since it asks each device's driver, which may be busy or hang.
+    pub(crate) async fn status(self: &Arc<Self>) -> Status {
+        let daemon = self.clone();
+        let taken = tokio::task::spawn_blocking(move || daemon.snapshot()).await;
+        taken.unwrap_or_else(|failure| std::panic::resume_unwind(Box::new(failure)))
+    }
+
+    fn snapshot(&self) -> Status {
         let jobs = self.jobs.unfinished().into_iter().map(|job| JobStatus {
             id: job.id.clone(),
             request_id: job.label.clone(),

@@ -48,11 +48,12 @@ impl StageTimes {
 }
 
 /// The priority that a request runs at. What is critical takes reserved threads and memory and
-/// keeps its key loaded, so WinningPoSt always is, and nothing else can be.
+/// keeps its key loaded, so WinningPoSt always is, and nothing else can be. Nor can sealing be high, or
+/// a backlog of it would stand before a WindowPoSt.
 pub fn priority_of(header: &Header) -> Priority {
     match header.circuit.kind {
         ProofKind::WinningPost => Priority::Critical,
-        _ => header.priority.min(Priority::High),
+        kind => header.priority.min(kind.default_priority()),
     }
 }
 
@@ -70,7 +71,7 @@ impl Service {
     pub async fn prove(&self, request: Request, tracker: &Tracker) -> Result<Answer, ServiceError> {
         let (start, header) = (Instant::now(), request.header()?);
         let priority = engine_priority(priority_of(&header));
-        // Shares go by kind, so that sealing at a high priority cannot crowd a WindowPoSt out.
+        // Shares go by kind, so that a WindowPoSt at a low priority is not crowded out by sealing.
         let share = engine_priority(header.circuit.kind.default_priority());
         let _reservation =
             self.prover().reserve(request.payload_len() as u64, share).map_err(ServiceError::QueueFull)?;

@@ -1,6 +1,7 @@
 //! A prover that knows Filecoin's circuits and where their keys are.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use snarkmill::{CircuitSpec, Config, KeySource, Prover};
@@ -15,6 +16,8 @@ pub struct Service {
     prover: Arc<Prover>,
     keys: Arc<KeyDirectory>,
     pub(crate) witness: WitnessMode,
+    /// One at a time, so that a flood of requests is no flood of threads.
+    loading_early: Arc<AtomicBool>,
 }
 
 impl Service {
@@ -33,7 +36,7 @@ impl Service {
             let key = KeySource::locate(move || Ok(keys.proving_key(circuit)?));
             prover.register(CircuitSpec::new(circuit.to_string(), key).shape(move || circuit.blank()).frozen());
         }
-        Ok(Self { prover: Arc::new(prover), keys, witness })
+        Ok(Self { prover: Arc::new(prover), keys, witness, loading_early: Arc::default() })
     }
 
     /// The prover underneath. Every circuit is registered there under its name, such as `porep-32g`.
@@ -72,11 +75,16 @@ impl Service {
     /// On an idle prover, starts loading a key while its first request is still being parsed. On a
     /// busy one the scheduler knows better when to make room for it.
     pub(crate) fn load_early(&self, circuit: CircuitId) {
-        let (status, name) = (self.prover.status(), circuit.to_string());
-        if status.jobs.is_empty() && status.keys.iter().all(|key| key.circuit != name) {
+        if !self.prover.is_loaded(&circuit.to_string()) && !self.loading_early.swap(true, Relaxed) {
             let service = self.clone();
-            // The job meets any failure again, and reports it.
-            let _ = thread::Builder::new().name("early load".into()).spawn(move || service.preload(circuit));
+            let load = move || {
+                // The job meets any failure again, and reports it.
+                let _ = service.prover.status().jobs.is_empty().then(|| service.preload(circuit));
+                service.loading_early.store(false, Relaxed);
+            };
+            if thread::Builder::new().name("early load".into()).spawn(load).is_err() {
+                self.loading_early.store(false, Relaxed);
+            }
         }
     }
 }

@@ -17,6 +17,7 @@ mod prover;
 mod registry;
 mod self_test;
 mod source;
+mod stamp;
 mod status;
 
 pub use circuit::{CircuitRef, CircuitSpec, KeySource};

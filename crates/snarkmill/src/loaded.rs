@@ -11,6 +11,7 @@ use snarkmill_witness::PackedSize;
 use crate::device::Device;
 use crate::memory::Memory;
 use crate::source::Assignment;
+use crate::stamp::Stamp;
 use crate::{BG2, Reservation};
 
 /// A vector this short always gets room for the worst case, a mebibyte, and so never grows.
@@ -19,6 +20,8 @@ const SHORT_LEN: usize = 1 << 15;
 /// A key and its circuit. Devices forget them when the last job and the registry have let go.
 pub(crate) struct Loaded {
     pub(crate) key: Arc<CircuitKey>,
+    /// The key's file, as it was when it was opened.
+    pub(crate) stamp: Option<Stamp>,
     pub(crate) verifier: Verifier,
     pub(crate) reservation: Reservation,
     /// The matrices were recorded in this process, and no proof has yet shown that they fit the key.
@@ -44,7 +47,7 @@ pub(crate) struct BG2Policy {
 }
 
 impl Loaded {
-    pub(crate) fn new(key: CircuitKey, is_unproven: bool, memory: &Memory) -> Self {
+    pub(crate) fn new(key: CircuitKey, stamp: Option<Stamp>, is_unproven: bool, memory: &Memory) -> Self {
         let verifier = Verifier::new(key.key().verifying_key());
         // Three densities with their ranks, and the verifier's copy of the inputs' points.
         let variables = key.dimensions().variables;
@@ -52,6 +55,7 @@ impl Loaded {
         let matrices = key.circuit().map_or(0, |circuit| circuit.memory());
         Self {
             key: Arc::new(key),
+            stamp,
             verifier,
             reservation: memory.count_circuit((beside + matrices) as u64),
             is_unproven: is_unproven.into(),

@@ -67,8 +67,10 @@ impl Work for Proving {
 
     fn needs(&self) -> Option<Needs> {
         if self.loaded.get().is_none() {
-            // The job that loads the circuit must first be handed its partition 0.
-            let loaded = self.slot.as_ref().ok()?.get().filter(|_| !self.first.is_locked())?;
+            // The job that loads the circuit must first be handed its partition 0. And a key's file
+            // must first be looked at, which cannot be done under the scheduler's lock.
+            let loaded = self.slot.as_ref().ok()?.get().filter(|loaded| loaded.stamp.is_none());
+            let loaded = loaded.filter(|_| !self.first.is_locked())?;
             self.adopt(loaded);
         }
         let loaded = self.loaded.get()?;
@@ -84,6 +86,10 @@ impl Work for Proving {
         let available = self.registry.memory.budget.limit(self.priority);
         if needed > available {
             return Err(Stopped::TooLarge { needed, available }.into());
+        }
+        if let Some(loaded) = slot.get_if_current() {
+            self.adopt(loaded);
+            return Ok(());
         }
         let _timed = self.clock.enter(Stage::Load, info_span!("load", job = self.id, circuit = slot.spec.id));
         let mut first = self.first.lock();

@@ -40,7 +40,7 @@ impl Prover {
         let is_new = existing.is_none();
         let prepared = existing.map_or_else(|| self.derive(&plain.key, &unchecked.0, progress), Ok)?;
         let key = plain.key.with_prepared(Arc::new(prepared))?;
-        slot.replace(Arc::new(Loaded::new(key, plain.is_unproven.load(Relaxed), &self.registry.memory)));
+        slot.replace(Arc::new(Loaded::new(key, None, plain.is_unproven.load(Relaxed), &self.registry.memory)));
         self.submit_to(Ok(slot), check, first).wait()?;
 
         if is_new {

@@ -19,7 +19,9 @@ use crate::memory::Memory;
 use crate::pipeline::Proving;
 use crate::registry::{Registry, Slot};
 use crate::source::Assignment;
-use crate::{Chore, CircuitRef, CircuitSpec, Config, Error, Job, JobHandle, Priority, Reservation, Status, open};
+use crate::{
+    Chore, CircuitRef, CircuitSpec, Config, Error, Health, Job, JobHandle, Priority, Reservation, Status, open,
+};
 
 /// Proves jobs on its devices, and keeps their circuits and keys warm in between.
 ///
@@ -110,6 +112,11 @@ impl Prover {
         placed.map(|_| was_loaded).inspect_err(|_| slot.disown(&loaded))
     }
 
+    /// Whether the circuit is loaded. It asks no device.
+    pub fn is_loaded(&self, id: &str) -> bool {
+        self.registry.slot(id).is_ok_and(|slot| slot.peek().is_some())
+    }
+
     /// Unloads a circuit and returns the bytes freed on devices and host, or `None` if it was not
     /// loaded. Jobs that have started still finish.
     pub fn evict(&self, id: &str) -> Option<u64> {
@@ -153,6 +160,12 @@ impl Prover {
     /// How things stand. It never waits for running work.
     pub fn status(&self) -> Status {
         Status::of(&self.scheduler, &self.registry)
+    }
+
+    /// Whether every device has failed and could not be reopened, so that every job fails. Unlike
+    /// [`status`](Self::status) it asks no driver, which may hang.
+    pub fn has_no_device(&self) -> bool {
+        self.scheduler.status().devices.iter().all(|device| device.health == Health::Failed)
     }
 
     /// Refuses new jobs from now on, and blocks until those already submitted have ended.

@@ -17,6 +17,7 @@ use crate::circuit::Shape;
 use crate::loaded::Loaded;
 use crate::memory::Memory;
 use crate::source::{Assignment, Source};
+use crate::stamp::Stamp;
 use crate::{CircuitSpec, Config, Error, Priority, Stopped};
 
 /// A circuit, loaded or not.
@@ -49,6 +50,18 @@ impl Slot {
         let (loaded, used) = current.as_mut()?;
         *used = Instant::now();
         Some(loaded.clone())
+    }
+
+    /// As [`get`](Self::get), but it looks at the key's file, and unloads a key that was replaced.
+    pub(crate) fn get_if_current(&self) -> Option<Arc<Loaded>> {
+        let loaded = self.get()?;
+        if !loaded.stamp.as_ref().is_some_and(Stamp::is_outdated) {
+            return Some(loaded);
+        }
+        tracing::warn!(circuit = self.spec.id, "the key's file has changed, and is read again");
+        self.shuns_prepared.store(false, Relaxed);
+        self.disown(&loaded);
+        None
     }
 
     pub(crate) fn replace(&self, loaded: Arc<Loaded>) {
@@ -104,7 +117,7 @@ impl Registry {
     /// the circuit's description nor `source` says what the constraints are.
     pub(crate) fn load(&self, slot: &Slot, source: Option<&Source>) -> Result<Option<Opened>, Error> {
         let _loading = slot.loading.lock();
-        if let Some(loaded) = slot.get() {
+        if let Some(loaded) = slot.get_if_current() {
             return Ok(Some((loaded, None)));
         }
         let Some((loaded, first)) = self.on_own_threads(|| self.join(slot, source))?? else { return Ok(None) };
@@ -163,6 +176,7 @@ impl Registry {
 
     fn join(&self, slot: &Slot, source: Option<&Source>) -> Result<Option<Opened>, Error> {
         let key = slot.spec.key.open()?;
+        let stamp = key.origin().path().and_then(Stamp::of);
         let circuits = source.and_then(Source::circuits).filter(|circuits| circuits.count() > 0);
         let in_first = |cause| Error::in_partition(0, cause);
         let (key, is_unproven, first) = if let Some((matrices, is_unproven)) = self.matrices(&slot.spec, &key)? {
@@ -180,7 +194,7 @@ impl Registry {
             return Ok(None);
         };
         let key = if slot.shuns_prepared.load(Relaxed) { key } else { self.prefer_prepared(key) };
-        Ok(Some((Arc::new(Loaded::new(key, is_unproven, &self.memory)), first)))
+        Ok(Some((Arc::new(Loaded::new(key, stamp, is_unproven, &self.memory)), first)))
     }
 
     /// The matrices, if they can be had without a job, and whether they are yet to be cached.

@@ -80,11 +80,6 @@ pub struct KeyStatus {
 }
 
 impl Status {
-    /// Whether every device has failed and could not be reopened, so that every job fails.
-    pub fn has_no_device(&self) -> bool {
-        self.devices.iter().all(|device| device.health == Health::Failed)
-    }
-
     pub(crate) fn of(scheduler: &Scheduler<Proving>, registry: &Registry) -> Self {
         let now = scheduler.status();
         let jobs = now.jobs.iter().map(|job| JobStatus {

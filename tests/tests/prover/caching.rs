@@ -12,7 +12,7 @@ use snarkmill::{CircuitSpec, Config, Error, Fault, Job, Priority, Prover};
 use snarkmill_setup::{Destination, Setup};
 use snarkmill_tests::backends::cpu;
 
-use crate::fixtures::{SMALL, failure, fixed, prover};
+use crate::fixtures::{Fixture, OTHER, SMALL, failure, fixed, prover};
 use crate::hardware::{Hardware, on_both};
 use crate::rig::{self, Answer, Rig};
 
@@ -79,6 +79,27 @@ fn a_prepared_key_that_gives_no_valid_proof_is_not_kept() {
     assert_eq!(prover.prepare(SMALL.job(1), &|_, _| ()).unwrap_err().fault(), Fault::Key);
     assert_eq!(files(cache.path(), ""), [] as [PathBuf; 0]);
     SMALL.assert_proves(prover.submit(SMALL.job(1)), 1);
+}
+
+#[test]
+fn a_key_file_that_changes_is_read_again_and_one_that_is_only_gone_is_not() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("key.params");
+    let prover = prover(Hardware::Cpu.config());
+    prover.register(CircuitSpec::new("file", path.clone()));
+    let submit = |fixture: &Fixture| prover.submit(fixed(Job::from_circuits("file", [fixture.partition(0)])));
+
+    fs::write(&path, SMALL.key.bytes()).unwrap();
+    SMALL.assert_proves(submit(&SMALL), 1);
+    fs::remove_file(&path).unwrap();
+    SMALL.assert_proves(submit(&SMALL), 1);
+    fs::write(&path, OTHER.key.bytes()).unwrap();
+    OTHER.assert_proves(submit(&OTHER), 1);
+
+    // As `cp` begins. Reading the old mapping would now kill the process.
+    fs::write(&path, "").unwrap();
+    let error = failure(submit(&OTHER));
+    assert!(error.fault() == Fault::Key && error.to_string().contains("is empty"), "{error}");
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn a_device_that_is_repeatably_wrong_is_blamed_and_not_the_key() {
     broken.store(true, SeqCst);
     let error = failure(prover.submit(SMALL.job(1)));
     assert!(error.fault() == Fault::Device && error.to_string().contains("rig0: it fails its self-test"), "{error}");
-    assert!(prover.status().has_no_device());
+    assert!(prover.has_no_device());
     assert!(matches!(failure(prover.submit(SMALL.job(1))), Error::Stopped(Stopped::NoDevice(_))));
 
     broken.store(false, SeqCst);
@@ -102,7 +102,7 @@ fn the_others_take_a_quarantined_devices_work() {
         prover.status().devices[0].health == Health::Failed
     });
     let status = prover.status();
-    assert!(!status.has_no_device() && status.devices[0].partitions == 0 && status.devices[1].faults == 0);
+    assert!(!prover.has_no_device() && status.devices[0].partitions == 0 && status.devices[1].faults == 0);
     assert!(status.devices[0].last_fault.as_ref().unwrap().contains("it fell off the bus"));
 }
 

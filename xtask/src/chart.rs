@@ -12,14 +12,14 @@ const WIDTH: usize = 760;
 const MARGIN: usize = 16;
 const ROW: usize = 22;
 const BARS_START: usize = 124;
-const LONGEST_BAR: f64 = 470.0;
+const LONGEST_BAR: f64 = 440.0;
 
 #[derive(Args)]
 pub(crate) struct Chart {
     /// Files that `bench` wrote
     #[arg(required = true, value_name = "JSON")]
     results: Vec<PathBuf>,
-    /// Draw the times whose name contains this; repeat it to choose their order [default: all that a peer shares]
+    /// Draw the time of this name, or else those whose name contains it; repeat it to choose their order [default: all that a peer shares]
     #[arg(long, value_name = "TEXT")]
     only: Vec<String>,
     /// The picture to write
@@ -29,14 +29,26 @@ pub(crate) struct Chart {
 
 impl Chart {
     pub(crate) fn run(self) -> Result<()> {
-        let runs = self.results.iter().map(|path| Results::read(path)).collect::<Result<Vec<_>>>()?;
-        let machine = |run: &Results| [run.gpus.clone(), vec![format!("{} cores", run.cores)]].concat().join(", ");
-        let machines = runs.iter().map(machine).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join("; ");
-        let measurements: Vec<_> = runs.into_iter().flat_map(|run| run.measurements).collect();
-        write_text(&self.out, &draw(&groups(&measurements, &self.only)?, &format!("{machines}. Shorter is better.")))?;
+        let mut runs = Vec::new();
+        for path in &self.results {
+            runs.extend(Results::read(path)?);
+        }
+        write_text(&self.out, &picture(&runs, &self.only)?)?;
         println!("wrote {}", self.out.display());
         Ok(())
     }
+}
+
+fn picture(runs: &[Results], only: &[String]) -> Result<String> {
+    let all: Vec<_> = runs.iter().flat_map(|run| run.measurements.clone()).collect();
+    let groups = groups(&all, only)?;
+    let machine = |bar: &Measurement| {
+        let has =
+            |run: &&Results| run.measurements.iter().any(|one| (&one.name, &one.prover) == (&bar.name, &bar.prover));
+        let run = runs.iter().rfind(has).expect("every bar comes from a run");
+        [run.gpus.clone(), vec![format!("{} cores", run.cores)]].concat().join(", ")
+    };
+    Ok(draw(&groups, &machine))
 }
 
 /// The chosen times by name, with each prover's latest.
@@ -45,7 +57,8 @@ fn groups(all: &[Measurement], only: &[String]) -> Result<Vec<Vec<Measurement>>>
     let mut chosen: Vec<_> = times().filter(|one| only.is_empty() && one.ratio(all).is_some()).collect();
     for text in only {
         let before = chosen.len();
-        chosen.extend(times().filter(|one| one.name.contains(text)));
+        let is_whole = times().any(|one| one.name == *text);
+        chosen.extend(times().filter(|one| if is_whole { one.name == *text } else { one.name.contains(text) }));
         ensure!(chosen.len() > before, "no time has {text:?} in its name");
     }
     ensure!(!chosen.is_empty(), "the results compare nothing with a peer: choose times with --only");
@@ -61,8 +74,17 @@ fn groups(all: &[Measurement], only: &[String]) -> Result<Vec<Vec<Measurement>>>
     Ok(chosen.into_iter().filter(|one| seen.insert(&one.name)).map(group).collect())
 }
 
-/// Each group has its own scale.
-fn draw(groups: &[Vec<Measurement>], caption: &str) -> String {
+/// Three significant digits, which is all that a rerun repeats.
+fn rounded(seconds: f64) -> String {
+    let (number, unit) = if seconds < 0.9995 { (seconds * 1e3, "ms") } else { (seconds, "s") };
+    let decimals = [99.95, 9.995, 0.9995].iter().filter(|&&bound| number < bound).count();
+    format!("{number:.decimals$} {unit}")
+}
+
+/// Each group has its own scale. Bars name their machine unless all share one.
+fn draw(groups: &[Vec<Measurement>], machine: &dyn Fn(&Measurement) -> String) -> String {
+    let machines: BTreeSet<_> = groups.iter().flatten().map(machine).collect();
+    let longest_bar = if machines.len() > 1 { LONGEST_BAR / 2.0 } else { LONGEST_BAR };
     let text = |x: usize, y: usize, style: &str, text: &str| {
         let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace(char::is_control, " ");
         format!("<text x=\"{x}\" y=\"{}\"{style}>{text}</text>\n", y + 14)
@@ -74,17 +96,20 @@ fn draw(groups: &[Vec<Measurement>], caption: &str) -> String {
         let longest = group.iter().map(seconds).fold(0.0, f64::max);
         for one in group {
             y += ROW;
-            let width = ((seconds(one) / longest * LONGEST_BAR).round() as usize).max(1);
+            let width = ((seconds(one) / longest * longest_bar).round() as usize).max(1);
             let colour = if one.prover == OURS { "#0969da" } else { "#8c959f" };
-            let ratio = one.ratio(group).map(|ratio| format!(" ({ratio:.1}×)")).unwrap_or_default();
+            let ratio = one.ratio(group).map(|ratio| format!(", {ratio:.2}× as long")).unwrap_or_default();
+            let place = if machines.len() > 1 { format!(" ({})", machine(one)) } else { String::new() };
             body += &text(MARGIN, y, "", &one.prover);
             body +=
                 &format!("<rect x=\"{BARS_START}\" y=\"{y}\" width=\"{width}\" height=\"18\" fill=\"{colour}\"/>\n");
-            body += &text(BARS_START + width + 8, y, "", &format!("{}{ratio}", one.value));
+            body += &text(BARS_START + width + 8, y, "", &format!("{}{ratio}{place}", rounded(seconds(one))));
         }
         y += ROW + ROW / 2;
     }
-    body += &text(MARGIN, y, " fill=\"#57606a\"", caption);
+    let place = machines.first().filter(|_| machines.len() == 1).map(|only| format!("{only}. ")).unwrap_or_default();
+    let caption = format!("{place}Shorter is better. Each group has its own scale.");
+    body += &text(MARGIN, y, " fill=\"#57606a\"", &caption);
     let height = y + ROW + MARGIN / 2;
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" viewBox=\"0 0 {WIDTH} {height}\" \
@@ -95,18 +120,15 @@ fn draw(groups: &[Vec<Measurement>], caption: &str) -> String {
 
 #[test]
 fn bars_are_in_proportion_and_names_stay_text() {
-    let all = [("a <b>", OURS, 9.0), ("a <b>", "peer", 5.0), ("a <b>", OURS, 1.0), ("alone", OURS, 2.0)].map(
-        |(name, prover, seconds)| Measurement {
-            name: name.into(),
-            prover: prover.into(),
-            value: Value::Seconds(seconds),
-        },
-    );
-    let svg = draw(&groups(&all, &[]).unwrap(), "");
-    for expected in ["a &lt;b&gt;", "width=\"94\"", "width=\"470\"", "5.000 s (5.0×)"] {
+    let all = [("a <b>", OURS, 9.0), ("a <b>", "peer", 5.0), ("a <b>", OURS, 1.0), ("alone", OURS, 2.0)]
+        .map(|(name, prover, seconds)| Measurement::new(name, prover, Value::Seconds(seconds)));
+    let svg = draw(&groups(&all, &[]).unwrap(), &|_| "here".into());
+    for expected in ["a &lt;b&gt;", "width=\"88\"", "width=\"440\"", "5.00 s, 5.00× as long<", ">here. "] {
         assert!(svg.contains(expected), "{expected} is not in {svg}");
     }
     assert!(!svg.contains("alone"));
+    assert!(draw(&groups(&all, &[]).unwrap(), &|bar| bar.prover.clone()).contains("as long (peer)"));
+    assert_eq!([0.000_25, 0.0371, 0.9996, 43.21].map(rounded), ["0.250 ms", "37.1 ms", "1.00 s", "43.2 s"]);
     assert_eq!(groups(&all, &["alone".into()]).unwrap()[0][0].name, "alone");
     assert!(groups(&all, &["absent".into()]).is_err());
 }

@@ -33,7 +33,12 @@ pub(crate) struct Measurement {
     pub(crate) prover: String,
     #[serde(flatten)]
     pub(crate) value: Value,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    stages: Stages,
 }
+
+/// Each stage's name and seconds, in order.
+pub(crate) type Stages = Vec<(String, f64)>;
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -65,6 +70,10 @@ impl fmt::Display for Value {
 }
 
 impl Measurement {
+    pub(crate) fn new(name: impl Into<String>, prover: &str, value: impl Into<Value>) -> Self {
+        Self { name: name.into(), prover: prover.into(), value: value.into(), stages: Vec::new() }
+    }
+
     /// How many times as long as ours a peer took for the same work.
     pub(crate) fn ratio(&self, all: &[Self]) -> Option<f64> {
         let ours = all.iter().rfind(|other| other.name == self.name && other.prover == OURS)?;
@@ -76,11 +85,18 @@ impl Measurement {
 }
 
 impl Results {
-    pub(crate) fn read(path: &Path) -> Result<Self> {
+    /// The runs in a file: one, several in a row, or an array of them.
+    pub(crate) fn read(path: &Path) -> Result<Vec<Self>> {
         let read = || {
-            let results: Self = serde_json::from_str(fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?;
-            ensure!(results.version == VERSION, "their version is {}, not {VERSION}", results.version);
-            Ok(results)
+            let text = fs::read_to_string(path)?;
+            let text = text.trim_start_matches('\u{feff}').trim_start();
+            let runs: Vec<Self> = if text.starts_with('[') {
+                serde_json::from_str(text)?
+            } else {
+                serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>()?
+            };
+            ensure!(runs.iter().all(|run| run.version == VERSION), "their version is not {VERSION}");
+            Ok(runs)
         };
         read().with_context(|| format!("cannot read benchmark results from {path:?}"))
     }
@@ -105,9 +121,21 @@ impl Report {
     }
 
     pub(crate) fn add(&mut self, name: impl Into<String>, prover: &str, value: impl Into<Value>) -> Result<()> {
-        let new = Measurement { name: name.into(), prover: prover.into(), value: value.into() };
+        self.push(Measurement::new(name, prover, value))
+    }
+
+    pub(crate) fn with_stages(&mut self, name: String, total: Duration, stages: Stages) -> Result<()> {
+        self.push(Measurement { stages, ..Measurement::new(name, OURS, total) })
+    }
+
+    fn push(&mut self, new: Measurement) -> Result<()> {
         let ratio = new.ratio(&self.results.measurements).map(|ratio| format!("  {ratio:.2}× {OURS}'s time"));
-        println!("{:<72} {prover:<12} {:>12}{}", new.name, new.value, ratio.unwrap_or_default());
+        println!("{:<60} {:<12} {:>11}{}", new.name, new.prover, new.value, ratio.unwrap_or_default());
+        let used = new.stages.iter().filter(|(_, seconds)| *seconds > 0.0);
+        let used: Vec<_> = used.map(|(stage, seconds)| format!("{stage} {}", Value::Seconds(*seconds))).collect();
+        if !used.is_empty() {
+            println!("    {}", used.join(", "));
+        }
         self.results.measurements.push(new);
         self.save()
     }
@@ -151,9 +179,14 @@ fn a_failure_is_kept_and_the_run_goes_on() {
     report.attempt("second", |report| report.ours("proof", Duration::from_secs(2)));
     report.add("proof", "peer", Duration::from_secs(7)).unwrap();
 
-    let saved = Results::read(&path).unwrap();
+    let saved = Results::read(&path).unwrap().remove(0);
     assert_eq!(saved.failures, ["first: no key"]);
     let ratios: Vec<_> = saved.measurements.iter().map(|one| one.ratio(&saved.measurements)).collect();
     assert_eq!(ratios, [None, Some(3.5)]);
+    let one = fs::read_to_string(&path).unwrap();
+    for merged in [format!("{one}{one}"), format!("\u{feff} [{one},{one}]")] {
+        fs::write(&path, merged).unwrap();
+        assert_eq!(Results::read(&path).unwrap().len(), 2);
+    }
     assert!(report.finish().unwrap_err().to_string().contains("first: no key"));
 }

@@ -40,7 +40,17 @@ pub(super) fn watch(
 
 /// The pool pins anonymous pages, so they count. Mapped files do not, even on tmpfs.
 fn anonymous_bytes() -> Result<u64> {
-    let status = fs::read_to_string("/proc/self/status")?;
-    let field = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).context("the kernel gives no RssAnon")?;
+    size_in("/proc/self/status", "RssAnon")
+}
+
+/// What a new process could have.
+pub(super) fn available_bytes() -> Result<u64> {
+    size_in("/proc/meminfo", "MemAvailable")
+}
+
+fn size_in(file: &str, name: &str) -> Result<u64> {
+    let text = fs::read_to_string(file)?;
+    let field = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+    let field = field.with_context(|| format!("the kernel gives no {name}"))?;
     Ok(field.trim_end_matches("kB").trim().parse::<u64>()? << 10)
 }

@@ -1,22 +1,31 @@
 //! The benchmarks. Each result is printed as it is measured, and a failure stops only its own part.
 
+mod circuits;
 mod cpu;
+mod exclusive;
+mod interfaces;
 mod memory;
 mod peers;
 mod primitives;
 mod proofs;
 mod stages;
 
-use std::path::PathBuf;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
+use exclusive::{Exclusive, Released};
+use snarkmill::pce::{Cache, CompiledCircuit};
 use snarkmill::pinned::Pool;
 use snarkmill_cuda::{CudaBackend, CudaDevice, DeviceOptions, Gpu, PinnedKeys};
-use snarkmill_service::LogOptions;
+use snarkmill_filecoin::KeyDirectory;
+use snarkmill_service::{CircuitId, LogOptions, StageTimes};
+use tempfile::TempDir;
 
-use crate::report::Report;
+use crate::report::{Report, Stages};
 
 #[derive(Args)]
 pub(crate) struct Bench {
@@ -40,6 +49,10 @@ enum Suite {
     Primitives(primitives::Primitives),
     /// A Filecoin circuit through the whole prover, beside supraseal-c2
     Proofs(Box<proofs::Proofs>),
+    /// SHA-256 and MiMC through a warm prover, beside bellperson with supraseal-c2
+    Circuits(circuits::Circuits),
+    /// Filecoin requests through the library, the command line and gRPC
+    Interfaces(interfaces::Interfaces),
 }
 
 impl Bench {
@@ -59,6 +72,8 @@ impl Bench {
                 Suite::Cpu(cpu) => report.attempt("cpu", |report| cpu.run(report)),
                 Suite::Primitives(primitives) => report.attempt("primitives", |report| primitives.run(report)),
                 Suite::Proofs(proofs) => report.attempt("proofs", |report| proofs.run(report)),
+                Suite::Circuits(circuits) => report.attempt("circuits", |report| circuits.run(report)),
+                Suite::Interfaces(interfaces) => report.attempt("interfaces", |report| interfaces.run(report)),
             };
         }
         report.finish()
@@ -77,6 +92,29 @@ fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
 /// The shortest time that `run` returns in `runs` tries.
 fn fastest(runs: u32, mut run: impl FnMut() -> Result<Duration>) -> Result<Duration> {
     (1..runs).try_fold(run()?, |best, _| Ok(best.min(run()?)))
+}
+
+fn stages_of(times: &StageTimes) -> Stages {
+    let all = [("queue", times.queue)].into_iter().chain(times.stages());
+    all.map(|(stage, time)| (stage.into(), time.as_secs_f64())).collect()
+}
+
+/// From the cache, where it is put if it is missing.
+fn compiled(circuit: CircuitId, keys: &KeyDirectory) -> Result<CompiledCircuit> {
+    Ok(Cache::new(&keys.cache).load_or_record(&circuit.to_string(), || CompiledCircuit::record(circuit.blank()))?)
+}
+
+/// A temporary cache, with links to all else that is in `cache`.
+fn cache_without_prepared_keys(cache: &Path) -> Result<TempDir> {
+    let copy = tempfile::tempdir()?;
+    fs::create_dir_all(cache)?;
+    for entry in fs::canonicalize(cache)?.read_dir()? {
+        let entry = entry?;
+        if entry.path().extension().is_none_or(|extension| extension != "prepared") {
+            symlink(entry.path(), copy.path().join(entry.file_name()))?;
+        }
+    }
+    Ok(copy)
 }
 
 /// The one that the peers use too.

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{fmt, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use blstrs::{G1Affine, G2Affine, Scalar};
 use clap::{Parser, ValueEnum};
 use ff::{Field, PrimeField};
@@ -16,9 +16,10 @@ use snarkmill::witness::Limbs;
 use snarkmill_cuda::{CudaBackend, CudaPoint, DeviceOptions};
 use snarkmill_service::{ByteSize, KeyOptions};
 
-use super::peers::{self, PeerOptions};
+use super::peers::{PeerOptions, next_result};
 use super::{backend_on, fastest, first_gpu, open_first_gpu, timed};
 use crate::report::Report;
+use crate::tools::Running;
 
 /// An MSM's points are this many random ones, repeated. Each copy is still read from its own place.
 const DISTINCT_POINTS: usize = 1 << 16;
@@ -32,8 +33,8 @@ pub(super) struct Primitives {
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "16,20,24,27",
         value_parser = clap::value_parser!(u32).range(6..=28))]
     sizes: Vec<u32>,
-    /// The fastest of this many runs counts, after one to warm up
-    #[arg(long, value_name = "N", default_value_t = 3)]
+    /// The fastest of this many runs counts, after one to warm up. Up to 2^20 it is ten times as many
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..=1000))]
     runs: u32,
     /// Whether MSMs add in batched affine form [default: by the card]
     #[arg(long, value_name = "BOOL")]
@@ -44,6 +45,9 @@ pub(super) struct Primitives {
     /// Where compiled kernels are [default: SNARKMILL_CACHE, else ~/.cache/snarkmill]
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
+    /// Those of the operations that sppark runs too
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "g1,ntt")]
+    peer_operations: Vec<Operation>,
     /// Leave out sppark
     #[arg(long)]
     no_peers: bool,
@@ -51,7 +55,7 @@ pub(super) struct Primitives {
     peers: PeerOptions,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Operation {
     G1,
     G2,
@@ -106,7 +110,8 @@ impl Primitives {
         let (program, scratch) = (self.peers.directory()?.join("peer-sppark"), tempfile::tempdir()?);
         fs::write(scratch.path().join("g1"), encode(&tiles.g1))?;
         fs::write(scratch.path().join("g2"), encode(&tiles.g2))?;
-        for case in &cases {
+        println!("    sppark has its points and scalars on the device too; it allocates scratch space in each MSM");
+        for case in cases.iter().filter(|case| self.peer_operations.contains(&case.operation)) {
             report.attempt(&format!("sppark's {case}"), |report| {
                 report.add(case.to_string(), "sppark", self.time_sppark(&program, scratch.path(), case)?)
             });
@@ -129,7 +134,7 @@ impl Primitives {
             Ok(time)
         };
         run()?;
-        fastest(self.runs, run)
+        fastest(self.runs(case), run)
     }
 
     /// Later runs transform the first one's result again.
@@ -138,21 +143,27 @@ impl Primitives {
         backend.ntt_resident_to_bit_reversed(&mut values, 1)?;
         let last = backend.download_scalars(&values)?[scalars.len() - 1];
         ensure!(last.to_bytes_le()[..] == case.expected, "the transform is wrong");
-        fastest(self.runs, || Ok(timed(|| Ok(backend.ntt_resident_to_bit_reversed(&mut values, 1)?))?.1))
+        fastest(self.runs(case), || Ok(timed(|| Ok(backend.ntt_resident_to_bit_reversed(&mut values, 1)?))?.1))
     }
 
     fn time_sppark(&self, program: &Path, tiles: &Path, case: &Case) -> Result<Duration> {
         let operation = ["g1", "g2", "ntt"][case.operation as usize];
         let mut command = Command::new(program);
-        command.args([operation, &case.log_len.to_string(), &(1 + self.runs.max(1)).to_string()]);
+        command.args([operation, &case.log_len.to_string(), &(1 + self.runs(case)).to_string()]);
         command.args((!matches!(case.operation, Operation::Ntt)).then(|| tiles.join(operation)));
-        let mut times = Vec::new();
-        peers::run(&mut command, |time, result| {
+        let mut peer = Running::start(&mut command)?;
+        let mut run = || {
+            let (time, result) = next_result(&mut peer)?;
             ensure!(result == case.expected, "its result is wrong");
-            times.push(time);
-            Ok(())
-        })?;
-        times.into_iter().skip(1).min().context("it printed no time")
+            Ok(time)
+        };
+        run()?;
+        fastest(self.runs(case), run)
+    }
+
+    /// Short runs end before an idle card has raised its clocks.
+    fn runs(&self, case: &Case) -> u32 {
+        self.runs * if case.log_len <= 20 { 10 } else { 1 }
     }
 }
 

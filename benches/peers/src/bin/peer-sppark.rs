@@ -11,6 +11,8 @@ use blst::{
     BLST_ERROR, blst_fr, blst_p1, blst_p1_compress, blst_p1_deserialize, blst_p2, blst_p2_compress,
     blst_p2_deserialize, blst_scalar, blst_scalar_from_fr,
 };
+// The compiled `primitives.cu` comes with the library.
+use snarkmill_peers as _;
 
 type TimeMsm = unsafe extern "C" fn(*const c_void, usize, usize, usize, *mut f64, *mut c_void) -> sppark::Error;
 

@@ -9,14 +9,16 @@
 
 use std::path::Path;
 use std::time::Instant;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use blst::{
     blst_fr, blst_fr_from_uint64, blst_fr_mul, blst_p1_affine, blst_p1_affine_compress, blst_p2_affine,
     blst_p2_affine_compress,
 };
+use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
+use snarkmill_peers::wait_for_key;
 use supraseal_c2::{Assignment, SRS, generate_groth16_proofs};
 
 #[derive(Clone, Default)]
@@ -34,9 +36,21 @@ fn main() -> Result<()> {
     let &[aux, inputs, rows, ref batches @ ..] = &numbers[..] else { bail!("too few arguments") };
     let directory = Path::new(directory);
 
-    let witness = unpack(directory, "witness", aux + inputs)?;
-    let (a, b) = (unpack(directory, "a", rows)?, unpack(directory, "b", rows)?);
-    let c: Vec<_> = a.par_iter().zip(&b).map(|(a, b)| product(a, b)).collect();
+    let start = Instant::now();
+    let srs = SRS::try_new(key.into(), false).map_err(|error| anyhow!(String::from(error)))?;
+    // It decodes the key on half of the cores, which leaves the others for this.
+    let spare = ThreadPoolBuilder::new().num_threads(thread::available_parallelism()?.get().div_ceil(2)).build()?;
+    let vectors = || -> Result<_> {
+        let (a, b) = (unpack(directory, "a", rows)?, unpack(directory, "b", rows)?);
+        let c: Vec<_> = a.par_iter().zip(&b).map(|(a, b)| product(a, b)).collect();
+        Ok([unpack(directory, "witness", aux + inputs)?, a, b, c])
+    };
+    let [witness, a, b, c] = thread::scope(|scope| {
+        let unpacking = scope.spawn(|| spare.install(vectors));
+        wait_for_key(key.as_ref())?;
+        println!("{}", start.elapsed().as_secs_f64());
+        unpacking.join().map_err(|_| anyhow!("unpacking panicked"))?
+    })?;
     let (a_density, b_density) = (words(&directory.join("a.density"))?, words(&directory.join("b.density"))?);
     let (a_aux, b_aux) = (Density::cut(&a_density, 0, aux), Density::cut(&b_density, 0, aux));
     let b_inputs = Density::cut(&b_density, aux, inputs);
@@ -60,17 +74,13 @@ fn main() -> Result<()> {
         aux_assignment_size: aux,
     };
 
-    let start = Instant::now();
-    let key = SRS::try_new(key.into(), false).map_err(|error| anyhow!(String::from(error)))?;
-    println!("{}", start.elapsed().as_secs_f64());
-
     for &batch in batches {
         let assignments: Vec<_> = (0..batch).map(|_| assignment()).collect();
         // The time does not depend on the blinding, and these proofs hide nothing.
         let blinding: Vec<_> = (0..batch as u64).map(|index| scalar(index + 2)).collect();
         let mut proofs = vec![Proof::default(); batch];
         let start = Instant::now();
-        generate_groth16_proofs(&assignments, &blinding, &blinding, &mut proofs, &key);
+        generate_groth16_proofs(&assignments, &blinding, &blinding, &mut proofs, &srs);
         let seconds = start.elapsed().as_secs_f64();
         println!("{seconds} {}", hex::encode(proofs.iter().flat_map(compress).collect::<Vec<_>>()));
     }

@@ -16,7 +16,7 @@ use snarkmill_filecoin::{KeyDirectory, Statement};
 use snarkmill_service::{CircuitId, EngineOptions, KeyOptions, ProofKind, Request, Service};
 
 use super::peers::PeerOptions;
-use super::{memory, timed};
+use super::{Exclusive, cache_without_prepared_keys, compiled, memory, timed};
 use crate::report::{Report, Value};
 
 #[derive(Args)]
@@ -44,6 +44,12 @@ pub(super) struct Proofs {
     /// WinningPoSts, for `winning`
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
     winning_posts: u32,
+    /// Ignore the prepared keys in the cache
+    #[arg(long)]
+    plain: bool,
+    /// For `supraseal`, also prove one partition alone
+    #[arg(long)]
+    supraseal_alone: bool,
     /// The sample requests' seed
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -77,15 +83,19 @@ enum Measure {
 
 impl Proofs {
     pub(super) fn run(self, report: &mut Report) -> Result<()> {
-        let (circuit, keys) = (self.circuit, self.keys.directory()?);
-        let request = self.sample(circuit.kind)?;
+        let (circuit, mut keys) = (self.circuit, self.keys.directory()?);
         // Not part of a load's time: a key is digested, and a circuit recorded, once on a machine.
         keys.proving_key(circuit)?;
-        let compiled = || self.compiled(&keys);
+        let (request, matrices) = rayon::join(|| self.sample(circuit.kind), || compiled(circuit, &keys));
+        let (request, matrices) = (request?, matrices?);
         if self.wants(Measure::Circuit) {
-            report.attempt("circuit", |report| self.describe(&compiled()?, report));
-        } else if !self.engine.no_pce {
-            compiled()?;
+            report.attempt("circuit", |report| self.describe(&matrices, report));
+        }
+        // A second copy would count as the prover's memory.
+        let matrices = (self.measure == [Measure::Supraseal] && self.placements.is_empty()).then_some(matrices);
+        let plain_cache = self.plain.then(|| cache_without_prepared_keys(&keys.cache)).transpose()?;
+        if let Some(cache) = &plain_cache {
+            keys.cache = cache.path().into();
         }
 
         let shared = [Measure::Request, Measure::Steady, Measure::Witnesses, Measure::Winning, Measure::Window];
@@ -93,9 +103,9 @@ impl Proofs {
             report.attempt("load", |report| self.on_one_prover(&request, &keys, report));
         }
         for &b_g2 in &self.placements {
-            let name = format!("{circuit}, b_g2 {b_g2}");
+            let name = format!("{}, b_g2 {b_g2}", self.name());
             report.attempt(&name, |report| {
-                let service = self.start(Config { b_g2, ..self.engine.config(&keys) }, &keys)?;
+                let service = Exclusive::new(self.start(Config { b_g2, ..self.engine.config(&keys) }, &keys)?);
                 self.load(&name, &service, report)?;
                 witnesses::measure(&name, &service, &request, self.partitions, report)
             });
@@ -107,14 +117,15 @@ impl Proofs {
         if self.wants(Measure::Supraseal) {
             report.attempt("supraseal-c2", |report| {
                 let (key, statement) = (keys.proving_key(circuit)?, Statement::new(&request)?);
-                supraseal::measure(&self.peers.directory()?, &key, &compiled()?, &statement, self.partitions, report)
+                let matrices = matrices.map_or_else(|| compiled(circuit, &keys), Ok)?;
+                supraseal::measure(&self, &key, matrices, &statement, report)
             });
         }
         Ok(())
     }
 
     fn on_one_prover(&self, request: &Request, keys: &KeyDirectory, report: &mut Report) -> Result<()> {
-        let (name, service) = (self.circuit.to_string(), &self.start(self.engine.config(keys), keys)?);
+        let (name, service) = (self.name(), &*Exclusive::new(self.start(self.engine.config(keys), keys)?));
         self.load(&name, service, report)?;
         let mut part = |measure: Measure, work: &dyn Fn(&mut Report) -> Result<()>| {
             let name = format!("{name}, {}", measure.to_possible_value().expect("none is hidden").get_name());
@@ -138,9 +149,11 @@ impl Proofs {
         Ok(sample(CircuitId { kind, ..self.circuit }, &SampleOptions { seed: self.seed, sectors: None })?)
     }
 
-    fn compiled(&self, keys: &KeyDirectory) -> Result<CompiledCircuit> {
-        let record = || CompiledCircuit::record(self.circuit.blank());
-        Ok(Cache::new(&keys.cache).load_or_record(&self.circuit.to_string(), record)?)
+    /// It tells runs apart that are drawn together.
+    fn name(&self) -> String {
+        let plain = if self.plain { ", plain key" } else { "" };
+        let vram = self.engine.vram.map(|vram| format!(", {vram} of VRAM")).unwrap_or_default();
+        format!("{}{plain}{vram}", self.circuit)
     }
 
     fn start(&self, config: Config, keys: &KeyDirectory) -> Result<Service> {
@@ -182,14 +195,23 @@ impl Proofs {
 
 /// Where each key is, which explains the times around it.
 fn print_keys(service: &Service) {
+    residencies(service).iter().for_each(|residency| println!("    {residency}"));
+}
+
+/// For each key and device, as of the last partition that started there.
+fn residencies(service: &Service) -> Vec<String> {
+    let mut lines = Vec::new();
     for key in service.prover().status().keys {
         let form = if key.is_prepared { "prepared" } else { "plain" };
         for residency in key.residency.into_iter().flatten() {
             let [resident, pinned, from_file] =
                 [residency.resident, residency.pinned, residency.from_file].map(Value::Bytes);
-            println!("    {} {form} key: {resident} resident, {pinned} pinned, {from_file} from the file", key.circuit);
+            let circuit = &key.circuit;
+            lines
+                .push(format!("{circuit} {form} key: {resident} resident, {pinned} pinned, {from_file} from the file"));
         }
     }
+    lines
 }
 
 /// The devices' counters, added up.

@@ -14,7 +14,7 @@ use crate::bench::{backend_on, open_first_gpu};
 use crate::report::Report;
 
 pub(super) fn measure(options: &Proofs, keys: &KeyDirectory, request: &Request, report: &mut Report) -> Result<()> {
-    let (name, config) = (options.circuit.to_string(), options.engine.config(keys));
+    let (name, config) = (options.name(), options.engine.config(keys));
     let cache_dir = config.cache_dir.clone();
     let device = open_first_gpu(&DeviceOptions { vram: config.vram, cache_dir, ..DeviceOptions::default() })?;
     let (page_lock, backend) = (device.page_lock(), Arc::new(backend_on(device)?));
@@ -24,7 +24,7 @@ pub(super) fn measure(options: &Proofs, keys: &KeyDirectory, request: &Request, 
     service.prover().pool().set_page_lock(page_lock);
 
     let witness = witnesses::write(&service, &Statement::deferring_paths(request)?, 0)?;
-    let prove = || service.prover().submit(Job::from_witnesses(name.as_str(), [witness.clone()])).wait();
+    let prove = || service.prover().submit(Job::from_witnesses(options.circuit.to_string(), [witness.clone()])).wait();
     prove()?;
     let (proved, kernels) = backend.profile(prove)?;
     proved?;

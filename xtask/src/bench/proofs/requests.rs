@@ -1,7 +1,7 @@
 //! From requests' bytes to verified proofs, as the daemon serves them.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -10,23 +10,25 @@ use snarkmill_service::{CircuitId, ProofKind, Request, Service, StageTimes, Trac
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinSet;
 
-use super::{Counters, Proofs, print_keys};
+use super::{Counters, Proofs, print_keys, residencies};
+use crate::bench::stages_of;
 use crate::report::{Report, Value};
 
 pub(super) fn alone(options: &Proofs, service: &Service, request: &Request, report: &mut Report) -> Result<()> {
-    first_and_later(&format!("{}: request to proof", options.circuit), options.repeats, service, request, report)
+    first_and_later(&format!("{}: request to proof", options.name()), options.repeats, service, request, report)
 }
 
 pub(super) fn steady(options: &Proofs, service: &Service, request: &Request, report: &mut Report) -> Result<()> {
-    let name = format!("{}: {} requests, {} in flight", options.circuit, options.requests, options.in_flight);
+    let name = format!("{}: {} requests, {} in flight", options.name(), options.requests, options.in_flight);
     let (before, start) = (Counters::read(service)?, Instant::now());
-    Clients::start(service, request, options.in_flight, options.requests)?.wait()?;
+    let ends = Clients::start(service, request, options.in_flight, options.requests)?.wait()?;
     let (total, after) = (start.elapsed(), Counters::read(service)?);
     report.ours(format!("{name}, per proof"), total / options.requests)?;
+    if let [first, .., last] = ends[..] {
+        report.ours(format!("{name}, between answers"), (last - first) / (options.requests - 1))?;
+    }
     let share = (after.busy - before.busy).div_duration_f64(total * after.devices);
-    report.ours(format!("{name}, busy share"), Value::Share(share))?;
-    print_keys(service);
-    Ok(())
+    report.ours(format!("{name}, busy share"), Value::Share(share))
 }
 
 pub(super) fn winning_under_load(
@@ -49,7 +51,7 @@ pub(super) fn winning_under_load(
         (0..count).map(prove).collect::<Result<Vec<_>>>()
     })?;
     times.sort_by_key(|times| times.total);
-    let name = format!("{circuit}: under {} load", options.circuit);
+    let name = format!("{circuit}: under {} load", options.name());
     report.ours(format!("{name}, median of {count}"), times[times.len() / 2].total)?;
     report_with_stages(format!("{name}, slowest of {count}"), times[times.len() - 1], report)
 }
@@ -65,7 +67,7 @@ pub(super) fn window_under_load(
     service.keys().proving_key(circuit)?;
     service.prover().compile(&circuit.to_string(), || circuit.blank())?;
     // Its key is not loaded beforehand: the first time includes making room for it.
-    let name = format!("{circuit}: under {} load", options.circuit);
+    let name = format!("{circuit}: under {} load", options.name());
     under_load(options, service, load, || first_and_later(&name, options.repeats, service, &request, report))
 }
 
@@ -78,8 +80,8 @@ fn first_and_later(name: &str, repeats: u32, service: &Service, request: &Reques
             _ => format!(", number {}", index + 1),
         };
         report_with_stages(format!("{name}{suffix}"), prove(service, request)?, report)?;
+        print_keys(service);
     }
-    print_keys(service);
     Ok(())
 }
 
@@ -88,10 +90,7 @@ fn prove(service: &Service, request: &Request) -> Result<StageTimes> {
 }
 
 fn report_with_stages(name: String, times: StageTimes, report: &mut Report) -> Result<()> {
-    report.ours(name, times.total)?;
-    let stages = times.stages().map(|(stage, time)| format!("{stage} {time:.1?}"));
-    println!("    queue {:.1?}, {}", times.queue, stages.join(", "));
-    Ok(())
+    report.with_stages(name, times.total, stages_of(&times))
 }
 
 /// Runs `work` while copies of `load` keep the devices busy.
@@ -110,32 +109,38 @@ fn under_load<T>(options: &Proofs, service: &Service, load: &Request, work: impl
 struct Clients {
     tasks: JoinSet<Result<()>>,
     runtime: Runtime,
+    /// When each answer came.
+    ends: Arc<Mutex<Vec<Duration>>>,
 }
 
 impl Clients {
     fn start(service: &Service, request: &Request, clients: u32, requests: u32) -> Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).build()?;
         let (sent, start, mut tasks) = (Arc::new(AtomicU32::new(0)), Instant::now(), JoinSet::new());
-        let request = Arc::new(request.clone());
+        let (request, ends) = (Arc::new(request.clone()), Arc::<Mutex<Vec<Duration>>>::default());
         for _ in 0..clients {
-            let (service, request, sent) = (service.clone(), request.clone(), sent.clone());
+            let (service, request, sent, ends) = (service.clone(), request.clone(), sent.clone(), ends.clone());
             let client = async move {
                 while sent.fetch_add(1, Relaxed) < requests {
                     let answer = service.prove(Request::clone(&request), &Tracker::default()).await?;
-                    println!("    answered at {:.3?}, after {:.3?}", start.elapsed(), answer.times.total);
+                    let (end, mut ends) = (start.elapsed(), ends.lock().expect("no client has panicked"));
+                    let (gap, keys) =
+                        (end - ends.last().copied().unwrap_or_default(), residencies(&service).join("; "));
+                    println!("    answered at {end:.3?} (+{gap:.3?}), after {:.3?}; {keys}", answer.times.total);
+                    ends.push(end);
                 }
                 Ok(())
             };
             tasks.spawn_on(client, runtime.handle());
         }
-        Ok(Self { tasks, runtime })
+        Ok(Self { tasks, runtime, ends })
     }
 
-    fn wait(mut self) -> Result<()> {
+    fn wait(mut self) -> Result<Vec<Duration>> {
         while let Some(ended) = self.runtime.block_on(self.tasks.join_next()) {
             ended??;
         }
-        Ok(())
+        Ok(self.ends.lock().expect("no client has panicked").clone())
     }
 
     /// Fails if any has stopped.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bytemuck::cast_slice;
 use snarkmill::Proof;
 use snarkmill::assembly::Verifier;
@@ -13,39 +13,51 @@ use snarkmill::pce::CompiledCircuit;
 use snarkmill::witness::PackedWriter;
 use snarkmill_filecoin::{PARTITION_PROOF_LEN, Statement};
 
+use super::Proofs;
 use super::witnesses::{name_alone, name_of_run};
-use crate::bench::peers;
-use crate::report::Report;
+use crate::bench::memory::available_bytes;
+use crate::bench::peers::next_result;
+use crate::report::{Report, Value};
+use crate::tools::Running;
 
 const PEER: &str = "supraseal-c2";
 
 pub(super) fn measure(
-    peers: &Path,
+    options: &Proofs,
     key: &Path,
-    compiled: &CompiledCircuit,
+    compiled: CompiledCircuit,
     statement: &Statement,
-    count: u32,
     report: &mut Report,
 ) -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    hand_over(compiled, statement, scratch.path())?;
-    let dimensions = compiled.dimensions();
-    let mut command = Command::new(peers.join("peer-supraseal"));
-    // The batch comes first, where the cost of warming up is shared.
-    let numbers = [dimensions.variables.aux, dimensions.variables.inputs, dimensions.rows, count as usize, 1];
-    command.arg(key).arg(scratch.path()).args(numbers.map(|number| number.to_string()));
+    hand_over(&compiled, statement, scratch.path())?;
+    let (variables, rows) = (compiled.dimensions().variables, compiled.dimensions().rows);
+    drop(compiled);
+    let needed = fs::metadata(key)?.len() + 32 * (variables.total() + 3 * rows) as u64;
+    if let Some(available) = available_bytes().ok().filter(|&available| available < needed) {
+        let [needed, available] = [needed, available].map(Value::Bytes);
+        bail!("it needs {needed} of memory, and there is {available}: remove other keys from tmpfs");
+    }
 
-    let (name, verifier) = (statement.circuit_id().to_string(), Verifier::new(Key::open(key)?.verifying_key()));
-    let lines = [(format!("{name}: key load"), 0), (name_of_run(&name, count), count), (name_alone(&name), 1)];
-    let mut lines = lines.into_iter();
-    peers::run(&mut command, |time, proofs| {
-        let (name, count) = lines.next().context("it printed too much")?;
+    // The batch comes first, where the cost of warming up is shared.
+    let name = options.circuit.to_string();
+    let mut batches = vec![(name_of_run(&name, options.partitions), options.partitions)];
+    batches.extend(options.supraseal_alone.then(|| (name_alone(&name), 1)));
+    let mut command = Command::new(options.peers.directory()?.join("peer-supraseal"));
+    command.arg(key).arg(scratch.path()).args([variables.aux, variables.inputs, rows].map(|count| count.to_string()));
+    let mut peer = Running::start(command.args(batches.iter().map(|(_, count)| count.to_string())))?;
+
+    let verifier = Verifier::new(Key::open(key)?.verifying_key());
+    report.add(format!("{name}: key load"), PEER, next_result(&mut peer)?.0)?;
+    for (name, count) in batches {
+        let (time, proofs) = next_result(&mut peer)?;
         ensure!(proofs.len() == count as usize * PARTITION_PROOF_LEN, "it did not print {count} proofs");
         for proof in proofs.chunks(PARTITION_PROOF_LEN) {
             ensure!(verifier.verify(&Proof::read(proof)?, statement.public_inputs(0)), "one of its proofs is invalid");
         }
-        report.add(name, PEER, time / count.max(1))
-    })
+        report.add(name, PEER, time / count)?;
+    }
+    Ok(())
 }
 
 /// Writes the first partition in the form that `peer-supraseal` describes. Packed, it is a hundredth of the size.

@@ -160,18 +160,19 @@ fn metrics_and_status_count_what_happened() {
 
 #[test]
 fn a_clients_label_stays_text_and_its_priority_is_bounded() {
-    let sandbox = Sandbox::new(&["wpost-2k", "winning-2k"]);
-    let _holds = ["wpost-2k", "winning-2k"].map(|circuit| sandbox.hold(circuit));
+    let circuits = ["wpost-2k", "winning-2k", "porep-2k"];
+    let sandbox = Sandbox::new(&circuits);
+    let _holds = circuits.map(|circuit| sandbox.hold(circuit));
     let daemon = Daemon::start(&sandbox, "");
     let mut grpc = Grpc::connect(&daemon.address);
-    for (circuit, priority) in [("wpost-2k", "CRITICAL"), ("winning-2k", "LOW")] {
+    for (circuit, priority) in circuits.into_iter().zip(["CRITICAL", "LOW", "HIGH"]) {
         let mut request = sandbox.sample(circuit, 0);
         request["priority"] = priority.into();
         request["requestId"] = format!("a\n\u{1b}[2J../{}", "é".repeat(5000)).into();
         grpc.call("SubmitProof", request).unwrap();
     }
     let jobs = daemon.status()["jobs"].take();
-    assert_eq!([&jobs[0]["priority"], &jobs[1]["priority"]], ["high", "critical"]);
+    assert_eq!([0, 1, 2].map(|job| &jobs[job]["priority"]), ["high", "critical", "normal"]);
     let tables = daemon.command("status").succeeds();
     assert!(tables.contains(r"a\n\u{1b}[2J../é") && tables.contains("0/1") && tables.len() < 5000, "{tables}");
 }

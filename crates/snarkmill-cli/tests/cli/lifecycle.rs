@@ -4,10 +4,12 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixDatagram;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::{Daemon, Grpc, Run, Sandbox, proof_of};
+use crate::support::{Daemon, Grpc, Run, Sandbox, eventually, proof_of};
 
 #[test]
 fn it_listens_at_once_and_is_ready_when_its_keys_are_warm() {
@@ -28,7 +30,7 @@ fn it_listens_at_once_and_is_ready_when_its_keys_are_warm() {
     sandbox.verify(&request, &proof_of(grpc.wait(early))).succeeds();
     systemd.set_nonblocking(true).unwrap();
     let mut told = [0; 64];
-    crate::support::eventually("READY=1", || systemd.recv(&mut told).ok().filter(|_| told.starts_with(b"READY=1")));
+    eventually("READY=1", || systemd.recv(&mut told).ok().filter(|_| told.starts_with(b"READY=1")));
 }
 
 #[test]
@@ -68,28 +70,41 @@ fn posts_are_served_while_sealing_drains_and_a_second_signal_stops() {
     grpc.wait(sealing).unwrap_err();
 }
 
+/// Builds a library that, when preloaded, stops every file short of its final name.
+fn endless_fsync(sandbox: &Sandbox) -> PathBuf {
+    sandbox.write("stall.rs", "#[no_mangle] pub extern \"C\" fn fsync(_: i32) -> i32 { loop { std::thread::park() } }");
+    let (source, library) = (sandbox.path("stall.rs"), sandbox.path("stall.so"));
+    Command::new("rustc").args(["--crate-type", "cdylib", "-o"]).arg(&library).arg(source).succeeds();
+    library
+}
+
 #[test]
 fn a_restart_proves_after_a_kill_during_a_cache_write() {
     let sandbox = Sandbox::new(&["wpost-2k"]);
-    fs::remove_dir_all(sandbox.path("cache")).unwrap();
     let request = sandbox.sample("wpost-2k", 0);
-    let is_partial = |file: &std::path::PathBuf| file.to_string_lossy().contains(".partial");
-
-    // The write is over too soon to aim `kill -9` at it. Under this limit the kernel kills the
-    // process just as abruptly, with 512 bytes of the file written.
-    let serve = "serve --insecure-params --listen unix://socket --preload wpost-2k";
-    let mut crashing = Daemon::run(&sandbox, sandbox.command_after("ulimit -c 0; ulimit -f 1", serve));
-    assert!(crashing.exit().signal().is_some());
-    assert!(sandbox.files("cache").iter().any(is_partial));
-
-    for _ in ["with the cache torn", "after kill -9"] {
-        assert!(sandbox.path("socket").exists());
-        let mut daemon = Daemon::on_socket(&sandbox, "socket", "");
+    let has_partial_file = || {
+        let is_partial = |file: &PathBuf| file.to_string_lossy().contains(".partial");
+        sandbox.files("cache").iter().any(|file| is_partial(file) && fs::metadata(file).is_ok_and(|it| it.len() > 0))
+    };
+    let assert_restart_proves = |mut killed: Daemon<'_>| {
+        assert!(killed.exit().signal().is_some() && has_partial_file() && sandbox.path("socket").exists());
+        let daemon = Daemon::on_socket(&sandbox, "socket", "");
         sandbox.verify(&request, &proof_of(Grpc::connect(&daemon.address).prove(&request))).succeeds();
-        assert!(!sandbox.files("cache").iter().any(is_partial));
-        daemon.signal("KILL");
-        daemon.exit();
-    }
+        assert!(!has_partial_file());
+    };
+    let serve = "serve --insecure-params --listen unix://socket --preload wpost-2k";
+
+    fs::remove_dir_all(sandbox.path("cache")).unwrap();
+    let mut stalling = sandbox.command(serve);
+    stalling.env("LD_PRELOAD", endless_fsync(&sandbox));
+    let stalled = Daemon::run(&sandbox, stalling);
+    eventually("a partial file", || has_partial_file().then_some(()));
+    stalled.signal("KILL");
+    assert_restart_proves(stalled);
+
+    // Under this limit the kernel kills the process just as abruptly, with only 512 bytes written.
+    fs::remove_dir_all(sandbox.path("cache")).unwrap();
+    assert_restart_proves(Daemon::run(&sandbox, sandbox.command_after("ulimit -c 0; ulimit -f 1", serve)));
 }
 
 #[test]
@@ -111,7 +126,7 @@ fn the_socket_has_the_configured_group_and_mode() {
     assert_eq!(socket("default").mode() & 0o777, 0o660);
 
     // Root may give a file to any group; others, to their own.
-    let groups = std::process::Command::new("id").arg("-G").succeeds();
+    let groups = Command::new("id").arg("-G").succeeds();
     let group =
         if socket("default").uid() == 0 { 1 } else { groups.split_whitespace().last().unwrap().parse().unwrap() };
     sandbox.write("config.toml", format!("[server]\nsocket_mode = '600'\nsocket_group = '{group}'"));

@@ -102,6 +102,21 @@ fn bad_key_points_and_tasks() {
     conformance::bad_tasks(&backend);
 }
 
+/// Every kernel that uses shared memory, on several tiles, in few enough launches for racecheck.
+#[test]
+#[ignore = "needs a GPU"]
+fn one_sparse_and_one_dense_partition() {
+    let backend = adding(true);
+    for (circuit, prepared) in
+        [(TestCircuit::sha256(20), false), (TestCircuit::random(Style::Dense, 20_000, 5, 1), true)]
+    {
+        let (keys, witness) = (Keys::new(circuit), circuit.witness());
+        let task = [Task { witness: &witness, rows: None }];
+        let key = if prepared { &keys.prepared } else { &keys.plain };
+        assert_eq!(backend.prove(key, USAGE, &task).unwrap(), cpu().prove(key, USAGE, &task).unwrap());
+    }
+}
+
 /// A key of about 16 MiB, and the least cap that proves it.
 fn streamed_circuit() -> (TestCircuit, u64) {
     (TestCircuit::random(Style::Bits, 30_000, 5, 1), 28 * MIB)
@@ -188,7 +203,8 @@ fn a_dense_witness_proves_under_every_cap_that_holds_its_vectors() {
     let circuit = TestCircuit::random(Style::Dense, 30_000, 5, 1);
     let keys = Keys::new(circuit);
     let expected = cpu().prove(&keys.plain, USAGE, &[Task { witness: &circuit.witness(), rows: None }]).unwrap();
-    let Err(BackendError::OutOfMemory { needed, available, .. }) = capped(20 * MIB, 0).0.load(&keys.plain, USAGE) else {
+    let Err(BackendError::OutOfMemory { needed, available, .. }) = capped(20 * MIB, 0).0.load(&keys.plain, USAGE)
+    else {
         panic!("20 MiB are too few");
     };
     // A sixteenth of the cap is kept for urgent work.

@@ -168,6 +168,9 @@ pub(crate) fn refuse_overwriting(inputs: &[PathBuf], outputs: &[PathBuf]) -> Res
     let inputs: HashSet<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
     for existing in outputs.iter().filter_map(|output| output.canonicalize().ok()) {
         ensure!(!inputs.contains(&existing), "--out would overwrite the input {}", existing.display());
+        let is_key =
+            existing.extension().is_some_and(|extension| ["params", "vk", "srs"].iter().any(|key| extension == *key));
+        ensure!(!is_key, "--out would overwrite the key {}", existing.display());
         ensure!(existing.is_file(), "{} is not a regular file", existing.display());
     }
     Ok(())

@@ -38,13 +38,14 @@ impl Sample {
     pub(crate) fn run(self, log: LogOptions) -> Result<()> {
         let _log = log.start(None)?;
         let Self { circuit, seed, sectors, .. } = self;
+        crate::prove::refuse_overwriting(&self.vanilla, std::slice::from_ref(&self.out))?;
+        ensure!(sectors.is_none() || circuit.kind == ProofKind::WindowPost, "--sectors is for a WindowPoSt");
         let request = if self.vanilla.is_empty() {
             spinning(format!("sampling {circuit}"), || {
                 snarkmill_devkit::sample(circuit, &SampleOptions { seed, sectors })
             })?
         } else {
             ensure!(matches!(circuit.kind, ProofKind::WindowPost | ProofKind::WinningPost), "--vanilla is for a PoSt");
-            crate::prove::refuse_overwriting(&self.vanilla, std::slice::from_ref(&self.out))?;
             let mut randomness = [0; 32];
             if let Some(digits) = &self.randomness {
                 hex::decode_to_slice(digits, &mut randomness).context("--randomness is not 64 hex digits")?;

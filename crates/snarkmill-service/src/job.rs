@@ -82,6 +82,8 @@ impl Service {
         let parse = timed(info_span!("parse", circuit = %header.circuit), move || {
             parsing.enter(Stage::Parsing);
             let statement = Statement::deferring_paths(&request)?;
+            // The first answer for a circuit takes work, which must not fall to the caller's thread.
+            statement.witness_size();
             statement.check_finish(service.keys()).map(|()| statement)
         });
         let (statement, parse) = self.prover().spawn(priority, parse).await??;

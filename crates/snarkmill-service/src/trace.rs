@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Debug;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::{self, ThreadId};
@@ -17,6 +17,8 @@ use tracing::span::{Attributes, Id};
 use tracing_subscriber::Layer;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
+
+const FIRST_EVENT: &str = r#"[{"ph":"M","name":"process_name","pid":0,"args":{"name":"snarkmill"}}"#;
 
 /// Events are written as they end, since Perfetto also opens a file that was cut short.
 #[derive(Clone)]
@@ -39,9 +41,17 @@ struct Open {
 }
 
 impl Timeline {
+    /// Replaces an earlier trace, and no other file: a slip could name a request or a key.
     pub(crate) fn create(path: &Path) -> io::Result<Self> {
+        let mut start = Vec::new();
+        if path.is_file() {
+            File::open(path)?.take(FIRST_EVENT.len() as u64).read_to_end(&mut start)?;
+        }
+        if !FIRST_EVENT.as_bytes().starts_with(&start) {
+            return Err(io::Error::other("it exists, and is not an earlier trace"));
+        }
         let mut file = BufWriter::new(File::create(path)?);
-        write!(file, "[{}", json!({ "ph": "M", "name": "process_name", "pid": 0, "args": { "name": "snarkmill" } }))?;
+        file.write_all(FIRST_EVENT.as_bytes())?;
         let output = Output { file: Ok(file), groups: HashMap::new(), rows: HashMap::new() };
         Ok(Self { origin: Instant::now(), output: Arc::new(Mutex::new(output)) })
     }

@@ -99,6 +99,14 @@ pub enum Error {
     /// The devices that were asked for cannot be found.
     #[error("{0}")]
     NoSuchDevice(String),
+    /// A count in the [`Config`](crate::Config) is past its limit.
+    #[error("there can be at most {most} {setting}")]
+    TooMany {
+        /// What is counted.
+        setting: &'static str,
+        /// The limit.
+        most: usize,
+    },
     /// The prover could not start.
     #[error(transparent)]
     Start(#[from] StartError),
@@ -133,7 +141,7 @@ impl Error {
         match self {
             Self::UnknownCircuit(_) | Self::Circuit { .. } | Self::NoMatrices(_) | Self::NoCache => Fault::Input,
             Self::Witness { .. } | Self::Unsatisfied { .. } | Self::WrongInput { .. } => Fault::Input,
-            Self::Refused { .. } => Fault::Input,
+            Self::Refused { .. } | Self::TooMany { .. } => Fault::Input,
             Self::Locate { .. } | Self::Key(_) | Self::KeyMismatch { .. } => Fault::Key,
             Self::Memory { .. } | Self::Stopped(Stopped::TooLarge { .. }) => Fault::Memory,
             Self::Stopped(Stopped::Cancelled | Stopped::Draining) => Fault::Cancelled,

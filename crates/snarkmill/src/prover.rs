@@ -40,6 +40,7 @@ impl Prover {
     }
 
     pub(crate) fn start(mut config: Config, tests_cpu: bool) -> Result<Self, Error> {
+        config.check()?;
         config.threads = Some(config.effective_threads());
         let found = open::find(&config.devices)?;
         let memory = Memory::new(config.effective_memory(), open::staging_bytes(&found))?;

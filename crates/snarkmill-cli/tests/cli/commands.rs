@@ -65,7 +65,12 @@ fn a_failed_proof_names_its_cause_and_touches_no_file() {
     let prove = |out| sandbox.command(&format!("prove wpost-2k-0.json --insecure-params --out {out}"));
     prove("./wpost-2k-0.json").fails_with("would overwrite");
     prove("wpost-2k-0.json/proof").fails_with("cannot write");
+    prove("proof --trace wpost-2k-0.json").fails_with("not an earlier trace");
     assert_eq!(sandbox.json("wpost-2k-0.json"), request);
+    sandbox.write("some.vk", "a key");
+    prove("some.vk").fails_with("would overwrite the key");
+    sandbox.command("sample wpost-2k --out some.vk").fails_with("would overwrite the key");
+    assert_eq!(fs::read(sandbox.path("some.vk")).unwrap(), b"a key");
 
     sandbox.write("proof", "earlier");
     let key = sandbox.files("params").into_iter().find(|file| file.extension().unwrap() == "params").unwrap();

@@ -56,6 +56,7 @@ fn device_and_memory_are_never_silently_exceeded() {
     let sandbox = sandbox();
     sandbox.command(&format!("{PROVE} --device cuda:0")).fails_with("cuda:0 names no visible GPU");
     sandbox.command(&format!("{PROVE} --memory 100KiB")).fails_with("are needed");
+    sandbox.command(&format!("{PROVE} --workers-per-device 65")).fails_with("at most 64 workers per device");
     sandbox.command(&format!("{PROVE} --memory lots")).fails_with("lots");
     sandbox.command(&format!("{PROVE} --device cpu --memory 64MiB")).succeeds();
 }

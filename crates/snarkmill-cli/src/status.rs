@@ -70,7 +70,8 @@ fn tables(status: &snarkmill_daemon::Status) -> String {
         .filter_map(|device| Some(format!("\n{}'s last fault: {}", device.id, device.last_fault.as_ref()?)));
     let keys = engine.keys.iter().map(|key| {
         let state = if key.loaded { "loaded" } else { "open" };
-        vec![key.circuit.clone(), state.into(), if key.prepared { "prepared" } else { "plain" }.into(), size(key.bytes)]
+        let words = [key.circuit.clone(), state.into(), if key.prepared { "prepared" } else { "plain" }.into()];
+        [words, [key.bytes, key.streamed_from_memory, key.streamed_from_file].map(size)].concat()
     });
     let memory = [engine.memory.budget, engine.memory.used, engine.memory.pool, status.request_bytes].map(size);
     [
@@ -78,7 +79,7 @@ fn tables(status: &snarkmill_daemon::Status) -> String {
         table(&["job", "request", "circuit", "priority", "stage", "partitions", "age"], 5, jobs),
         table(&["device", "model", "health", "jobs", "partitions", "free", "memory"], 4, devices)
             + &String::from_iter(faults),
-        table(&["key", "state", "form", "size"], 3, keys),
+        table(&["key", "state", "form", "size", "streamed from RAM", "from the file"], 3, keys),
         table(&["host budget", "used", "buffers", "requests"], 0, [memory.into()]),
     ]
     .join("\n\n")

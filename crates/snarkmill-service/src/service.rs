@@ -10,6 +10,9 @@ use snarkmill_filecoin::KeyDirectory;
 use crate::job::engine_priority;
 use crate::{ByteSize, CircuitId, EngineOptions, EngineStatus, KeyOptions, ProofKind, ServiceError, WitnessMode};
 
+/// With less, a daemon would report ready and then refuse every request.
+const LEAST_MEMORY: ByteSize = ByteSize::kib(64);
+
 /// Takes Filecoin requests to verified answers. Clones share one prover.
 #[derive(Clone)]
 pub struct Service {
@@ -23,6 +26,11 @@ pub struct Service {
 impl Service {
     /// Opens the devices and has each pass its self-test. No key is read until it is needed.
     pub fn new(keys: &KeyOptions, engine: &EngineOptions) -> Result<Self, ServiceError> {
+        if let Some(memory) = engine.memory.filter(|&memory| memory < LEAST_MEMORY) {
+            return Err(ServiceError::Settings(format!(
+                "a memory budget of {memory} fits no job: is its unit missing?"
+            )));
+        }
         let keys = keys.directory()?;
         Self::with_config(engine.config(&keys), keys, engine.witness.unwrap_or_default())
     }

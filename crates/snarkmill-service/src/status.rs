@@ -1,7 +1,7 @@
 //! The prover's status, in the form that operators are shown.
 
 use serde::{Deserialize, Serialize};
-use snarkmill::backend::DeviceKind;
+use snarkmill::backend::{DeviceKind, Residency};
 use snarkmill::{Health, Status};
 
 /// Devices, keys and memory at one moment.
@@ -55,6 +55,10 @@ pub struct KeyStatus {
     pub loaded: bool,
     /// Whether its prepared form is in use.
     pub prepared: bool,
+    /// The most bytes that any GPU streams from a pinned copy, for want of room.
+    pub streamed_from_memory: u64,
+    /// The most that any device reads from the file for each pass.
+    pub streamed_from_file: u64,
 }
 
 /// The host budget and its use, in bytes.
@@ -93,11 +97,16 @@ impl From<Status> for EngineStatus {
                 ..known
             }
         });
-        let keys = status.keys.into_iter().map(|key| KeyStatus {
-            circuit: key.circuit,
-            bytes: key.bytes,
-            loaded: key.residency.iter().any(Option::is_some),
-            prepared: key.is_prepared,
+        let keys = status.keys.into_iter().map(|key| {
+            let most = |bytes: fn(&Residency) -> u64| key.residency.iter().flatten().map(bytes).max().unwrap_or(0);
+            KeyStatus {
+                bytes: key.bytes,
+                loaded: key.residency.iter().any(Option::is_some),
+                prepared: key.is_prepared,
+                streamed_from_memory: most(|residency| residency.pinned),
+                streamed_from_file: most(|residency| residency.from_file),
+                circuit: key.circuit,
+            }
         });
         let snarkmill::MemoryStatus { limit, used, partitions, staging, keys: pinned_keys, pool, .. } = status.memory;
         let memory =

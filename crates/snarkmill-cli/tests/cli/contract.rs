@@ -110,6 +110,9 @@ fn keys_are_preloaded_and_evicted_but_winning_posts_stays() {
     assert!(call("PreloadSRS", "porep-1t").unwrap_err().starts_with("INTERNAL"));
     assert!(call("PreloadSRS", "porep-32g").unwrap_err().contains("it is missing"));
 
+    // The CPU holds no copy of a key.
+    let key = daemon.status()["keys"][0].take();
+    assert!(key["streamed_from_memory"] == 0 && key["streamed_from_file"].as_u64() > Some(1 << 20), "{key}");
     let loaded = grpc.call("GetStatus", json!({})).unwrap()["loadedSrs"].take();
     assert_eq!(json!([loaded[0]["circuitId"], loaded[0]["tier"], loaded[1]]), json!(["winning-2k", "HOT", null]));
 }

@@ -143,6 +143,7 @@ fn it_exits_when_it_cannot_do_what_it_was_told() {
     let serve = |flags| sandbox.command(&format!("serve --listen unix://socket {flags}"));
     serve("--device cuda:0").fails_with("GPU");
     serve("--preload wpost-2k").fails_with("--insecure-params");
+    serve("--memory 56").fails_with("is its unit missing");
     serve("--log-level inof").fails_with("inof");
     serve("--config absent.toml").fails_with("absent.toml");
     sandbox.write("config.toml", "[engine]\nthreds = 1");

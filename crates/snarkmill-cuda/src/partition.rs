@@ -79,38 +79,30 @@ impl CudaBackend {
         let densities = [key.l().density, key.a().density, key.b_g2().density];
         let census = |density| tasks.iter().map(|task| Census::new(task.witness.values(), density)).collect();
         let censuses: Vec<Vec<Census>> = densities.into_iter().take(sections.len() - 1).map(census).collect();
-        let copies = sections
-            .iter()
-            .zip(&loaded.sections)
-            .map(|(encoded, resident)| resident.is_none().then(|| self.pinned_keys.for_pass(key, encoded)));
-        let copies: Vec<_> = copies.collect();
         if let Some(arena) = own_room {
             // SAFETY: `Lane::run` follows, and waits for the lane's stream.
             placed = Some(unsafe { lane.upload(tasks, arena)? });
         }
 
-        let batch = Batch {
-            backend: self,
-            class,
-            lane: &lane,
-            key,
-            loaded: &loaded,
-            sections: &sections,
-            copies: &copies,
-            censuses: &censuses,
-        };
-        let (pending, time) = lane.run(&class.plannable.workspace, room.least, |turn, mut arena| {
+        let batch = Batch { backend: self, class, lane: &lane, key, sections: &sections, room: room.least };
+        let (placed, shared, first) = batch.take_turn(loaded, sections.len(), |step, mut arena| {
             // SAFETY: `Lane::run` waits for the turn's streams.
-            let placed = placed.map_or_else(|| unsafe { DeviceTask::upload(tasks, &turn.compute, &mut arena) }, Ok)?;
-            batch.queue(turn, arena, &placed)
+            let placed =
+                placed.map_or_else(|| unsafe { DeviceTask::upload(tasks, &step.turn.compute, &mut arena) }, Ok)?;
+            lane.clear_results(&step.turn.compute, tasks.len() * Lane::SECTIONS)?;
+            let shared = step.witness_sums(&placed, &censuses, arena)?;
+            step.quotient_sum(0, &placed[0], arena).map(|first| (placed, shared, first))
         })?;
-        if !class.plannable.urgent {
-            *self.busy.lock() += time;
-        }
         if own_room.is_some() {
             *self.upload_time.lock() += lane.upload_time()?;
         }
-        batch.finish(&pending)
+        // Each further quotient takes a turn of its own, so that other work can come in between.
+        let mut quotients = vec![first];
+        for (number, task) in placed.iter().enumerate().skip(1) {
+            let loaded = self.load_key(class, key, &sections, room)?;
+            quotients.push(batch.take_turn(loaded, 1, |step, arena| step.quotient_sum(number, task, arena))?);
+        }
+        batch.finish(&quotients, &shared)
     }
 }
 
@@ -123,75 +115,103 @@ struct Batch<'a> {
     backend: &'a CudaBackend,
     class: &'a Class,
     lane: &'a Lane,
-    key: &'a CircuitKey,
-    loaded: &'a LoadedKey,
+    key: &'a Arc<CircuitKey>,
     sections: &'a [Encoded<'a>],
-    /// For each section that is streamed.
-    copies: &'a [Option<Arc<PinnedCopy>>],
-    /// For each section after H, for each task.
-    censuses: &'a [Vec<Census>],
+    room: usize,
 }
 
 impl Batch<'_> {
-    /// Returns, for each task, its sections' MSMs.
-    fn queue(&self, turn: &Turn, arena: Arena, tasks: &[DeviceTask]) -> Result<Vec<Vec<Pending>>> {
-        let queue = Queue { device: &self.backend.device, stream: &turn.compute };
-        self.lane.clear_results(queue.stream, tasks.len() * Lane::SECTIONS)?;
-        let msm = |section: usize, task_numbers: Range<usize>, scalars: &[Scalars<'_>], arena| {
-            let encoded = self.sections[section];
-            let first_bad = self.lane.first_bad().add(section);
-            let stream = self.copies[section].as_deref().map(|copy| PointStream {
-                queue,
-                turn,
-                uploader: &self.class.uploader,
-                encoded,
-                copy,
-                first_bad,
-            });
-            let source = match (&stream, &self.loaded.sections[section]) {
-                (Some(stream), _) => Source::Streamed(stream),
-                (None, resident) => {
-                    Source::Resident(resident.as_ref().expect("what is not streamed is resident").points())
-                }
-            };
-            let results: Vec<_> = task_numbers.map(|task| self.lane.result(task * Lane::SECTIONS + section)).collect();
-            Msm::queue(queue, self.backend.adders[encoded.group as usize], source, scalars, &results, arena)
+    /// Lets `queue` read the first `section_count` sections in the workspace, and waits for that work.
+    fn take_turn<T>(
+        &self,
+        loaded: LoadedKey,
+        section_count: usize,
+        queue: impl FnOnce(Step<'_>, Arena) -> Result<T>,
+    ) -> Result<T> {
+        let sections = self.sections[..section_count].iter().zip(&loaded.sections);
+        let copy = |(encoded, resident): (_, &Option<_>)| {
+            resident.is_none().then(|| self.backend.pinned_keys.for_pass(self.key, encoded))
         };
+        let copies: Vec<_> = sections.map(copy).collect();
+        let (queued, time) = self.lane.run(&self.class.plannable.workspace, self.room, |turn, arena| {
+            queue(Step { batch: self, turn, loaded: &loaded, copies: &copies }, arena)
+        })?;
+        if !self.class.plannable.urgent {
+            *self.backend.busy.lock() += time;
+        }
+        if copies.iter().any(Option::is_some) {
+            let mut first_bad = [0; Lane::SECTIONS];
+            self.lane.stream.download(&mut first_bad, self.lane.first_bad())?;
+            self.sections.iter().zip(first_bad).try_for_each(|(encoded, first_bad)| encoded.check(first_bad))?;
+        }
+        Ok(queued)
+    }
 
-        let mut shared = Vec::new();
-        for (index, (censuses, density)) in self.censuses.iter().zip(self.loaded.tables.densities).enumerate() {
+    /// `shared` is for the sections after H.
+    fn finish(&self, quotients: &[Pending], shared: &[Pending]) -> Result<Vec<PartialSums>> {
+        let results = self.lane.download_results(quotients.len() * Lane::SECTIONS)?;
+        let sums = |(h, results): (&Pending, &[Fp])| {
+            let result = |section: usize| &results[section * Msm::RESULT_LEN..];
+            PartialSums {
+                a: shared[1].finish::<G1Affine>(result(2)),
+                b_g2: shared.get(2).map(|b| b.finish::<G2Affine>(result(3))),
+                c: h.finish::<G1Affine>(result(0)) + shared[0].finish::<G1Affine>(result(1)),
+            }
+        };
+        Ok(quotients.iter().zip(results.chunks(Lane::SECTIONS * Msm::RESULT_LEN)).map(sums).collect())
+    }
+}
+
+/// A batch's turn in the workspace.
+struct Step<'a> {
+    batch: &'a Batch<'a>,
+    turn: &'a Turn,
+    loaded: &'a LoadedKey,
+    /// For each section that is streamed.
+    copies: &'a [Option<Arc<PinnedCopy>>],
+}
+
+impl Step<'_> {
+    fn queue(&self) -> Queue<'_> {
+        Queue { device: &self.batch.backend.device, stream: &self.turn.compute }
+    }
+
+    /// One pass over each section after H, for all tasks. `censuses` has a row for each of those.
+    fn witness_sums(&self, tasks: &[DeviceTask], censuses: &[Vec<Census>], arena: Arena) -> Result<Vec<Pending>> {
+        let sum = |(section, (censuses, density)): (usize, (&Vec<Census>, _))| {
             let scalars = tasks.iter().zip(censuses).map(|(task, census)| Scalars::Witness {
                 witness: task.witness,
                 density,
                 census,
             });
-            shared.push(msm(1 + index, 0..tasks.len(), &scalars.collect::<Vec<_>>(), arena)?);
-        }
-
-        let mut after_kept = arena;
-        let kept = after_kept.take(self.key.dimensions().domain());
-        let spare = { after_kept }.take(self.key.dimensions().domain());
-        let with_quotient = |(number, task)| {
-            let vector = quotient(queue, &self.backend.ntt, self.key, self.loaded.tables.circuit, task, [kept, spare])?;
-            let h = msm(0, number..number + 1, &[Scalars::Vector(vector)], after_kept)?;
-            Ok([&[h][..], &shared].concat())
+            self.msm(section, 0, &scalars.collect::<Vec<_>>(), arena)
         };
-        tasks.iter().enumerate().map(with_quotient).collect()
+        (1..).zip(censuses.iter().zip(self.loaded.tables.densities)).map(sum).collect()
     }
 
-    fn finish(&self, pending: &[Vec<Pending>]) -> Result<Vec<PartialSums>> {
-        if self.copies.iter().any(Option::is_some) {
-            let mut first_bad = [0; Lane::SECTIONS];
-            self.lane.stream.download(&mut first_bad, self.lane.first_bad())?;
-            self.sections.iter().zip(first_bad).try_for_each(|(encoded, first_bad)| encoded.check(first_bad))?;
-        }
-        let results = self.lane.download_results(pending.len() * Lane::SECTIONS)?;
-        let sums = |(pending, results): (&Vec<Pending>, &[Fp])| {
-            let result = |section: usize| &results[section * Msm::RESULT_LEN..];
-            let [h, l, a] = [0, 1, 2].map(|section| pending[section].finish::<G1Affine>(result(section)));
-            PartialSums { a, b_g2: pending.get(3).map(|b| b.finish::<G2Affine>(result(3))), c: h + l }
+    fn quotient_sum(&self, number: usize, task: &DeviceTask, mut arena: Arena) -> Result<Pending> {
+        let Batch { backend, key, .. } = self.batch;
+        let kept = arena.take(key.dimensions().domain());
+        // The MSM has the spare vector's room again.
+        let spare = { arena }.take(key.dimensions().domain());
+        let vector = quotient(self.queue(), &backend.ntt, key, self.loaded.tables.circuit, task, [kept, spare])?;
+        self.msm(0, number, &[Scalars::Vector(vector)], arena)
+    }
+
+    /// `scalars` belong to the tasks from number `first` on.
+    fn msm(&self, section: usize, first: usize, scalars: &[Scalars<'_>], arena: Arena) -> Result<Pending> {
+        let Batch { backend, class, lane, sections, .. } = self.batch;
+        let (queue, turn, uploader, encoded) = (self.queue(), self.turn, &class.uploader, sections[section]);
+        let first_bad = lane.first_bad().add(section);
+        let stream =
+            self.copies[section].as_deref().map(|copy| PointStream { queue, turn, uploader, encoded, copy, first_bad });
+        let source = match (&stream, &self.loaded.sections[section]) {
+            (Some(stream), _) => Source::Streamed(stream),
+            (None, resident) => Source::Resident(resident.as_ref().expect("what is not streamed is resident").points()),
         };
-        Ok(pending.iter().zip(results.chunks(Lane::SECTIONS * Msm::RESULT_LEN)).map(sums).collect())
+        let results: Vec<_> =
+            (first..first + scalars.len()).map(|task| lane.result(task * Lane::SECTIONS + section)).collect();
+        Msm::queue(queue, backend.adders[encoded.group as usize], source, scalars, &results, arena)
     }
 }
 
@@ -215,7 +235,7 @@ impl Streamed for PointStream<'_> {
         }
         copy.wait_for(&buffer_free[chunk % 2])?;
         let bytes = points.start * self.encoded.point_bytes()..points.end * self.encoded.point_bytes();
-        // SAFETY: the batch holds the pinned copy until `Lane::run` has waited for this turn.
+        // SAFETY: `take_turn` holds the pinned copy until `Lane::run` has waited for this turn.
         unsafe { self.copy.send(copy, self.uploader, &self.encoded, bytes, buffer.cast())? };
         copy.record(buffer_filled)?;
         compute.wait_for(buffer_filled)?;

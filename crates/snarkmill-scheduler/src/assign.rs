@@ -41,13 +41,15 @@ impl<W: Work> State<W> {
         let fewest_failures = able().map(|(index, _)| failures(index)).min()?;
         // Enough devices are being warmed for the group: loading it into one more gains nothing.
         let awaits_warming = !is_critical && seats().any(|(_, seat)| seat.is_warming(*group));
-        // The last worker is kept for a high part that is on its way, so that it queues behind less.
-        let most_calls = match self.is_staging_high() && id.job.priority() < Priority::High {
-            true => (options.workers(false) - 1).max(1),
-            false => usize::MAX,
+        // The last worker is kept for high parts while one is on its way, and beside a batch, which is
+        // too long to wait for and gains nothing from overlap.
+        let (is_lesser, is_staging_high) = (id.job.priority() < Priority::High, self.is_staging_high());
+        let most_calls = |seat: &Seat<W>| {
+            let keeps_one = is_lesser && (is_staging_high || seat.calls.iter().any(|call| call.parts.len() > 1));
+            if keeps_one { (options.workers(false) - 1).max(1) } else { usize::MAX }
         };
         able()
-            .filter(|(_, seat)| seat.calls.iter().filter(|call| call.is_ordinary_work()).count() < most_calls)
+            .filter(|(_, seat)| seat.calls.iter().filter(|call| call.is_ordinary_work()).count() < most_calls(seat))
             .filter(|(index, seat)| failures(*index) == fewest_failures && seat.has_free_worker(is_critical, options))
             .filter(|(_, seat)| !awaits_warming || (seat.group == Some(*group) && !seat.is_warming(*group)))
             .min_by_key(|(_, seat)| (seat.calls.len(), seat.group != Some(*group)))

@@ -127,3 +127,35 @@ fn chores_run_in_order_of_priority() {
     chores.into_iter().for_each(|chore| chore.wait().unwrap());
     assert_eq!(*order.lock(), [Priority::High, Priority::Normal, Priority::Low], "a dropped chore never runs");
 }
+
+#[test]
+fn a_worker_stays_free_for_high_work_beside_a_batch() {
+    // On a loaded machine the first call may not wait for company, and then shows nothing.
+    assert!((0..20).any(|_| proves_high_work_beside_a_batch()));
+}
+
+fn proves_high_work_beside_a_batch() -> bool {
+    let (gate, calls) = (Gate::default(), Arc::new(Mutex::new(Vec::new())));
+    let (held, seen) = (gate.clone(), calls.clone());
+    let rig = Rig::new(move |call| {
+        if call.key.key().digest() == SMALL.key.digest() {
+            seen.lock().push(call.tasks.len());
+            held.pass();
+        }
+        Answer::Right
+    });
+    rig.batch.store(3, SeqCst);
+    let prover = prover(rig::config(&[&rig]));
+    prover.preload(SMALL.id, Priority::Normal).unwrap();
+    let sealing = prover.submit(SMALL.job(9));
+    gate.await_arrivals(1);
+    until(|| sealing.control().progress().ready + calls.lock().iter().sum::<usize>() == 9);
+    let is_batch = calls.lock()[0] > 1;
+    if is_batch {
+        assert_eq!(calls.lock().len(), 1);
+        OTHER.assert_proves(prover.submit(OTHER.job(1).priority(Priority::High)), 1);
+    }
+    gate.open();
+    SMALL.assert_proves(sealing, 9);
+    is_batch
+}

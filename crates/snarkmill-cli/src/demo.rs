@@ -28,9 +28,10 @@ impl Demo {
         let (start, circuit) = (Instant::now(), self.circuit);
         let directory =
             tempfile::Builder::new().prefix("snarkmill-demo-").tempdir().context("no temporary directory")?;
-        let [params, cache, request_file, proof_file] =
-            ["params", "cache", "request.json", "proof"].map(|name| directory.path().join(name));
-        let keys = KeyOptions { params: Some(params.clone()), cache: Some(cache.clone()), insecure_params: true };
+        let [params, request_file, proof_file] =
+            ["params", "request.json", "proof"].map(|name| directory.path().join(name));
+        // The usual cache, so that a GPU's kernels are compiled once and not for every demo.
+        let keys = KeyOptions { params: Some(params.clone()), cache: None, insecure_params: true };
         let service = crate::start(&keys, &self.engine)?;
         let devices: Vec<_> = service.status().devices.into_iter().map(|device| device.model).collect();
 
@@ -52,8 +53,8 @@ impl Demo {
         // In a process of its own, because upstream takes its key directory from the environment.
         let mut verify = Command::new(env::current_exe()?);
         verify.arg("verify").args([&request_file, &proof_file]).arg("--insecure-params");
-        verify.arg("--params").arg(params).arg("--cache").arg(cache);
+        verify.arg("--params").arg(params);
         ensure!(verify.status().context("cannot run `snarkmill verify`")?.success(), "the proof was not accepted");
-        Ok(say!("\nDone in {:.1?}. The files were temporary, and are gone.", start.elapsed())?)
+        Ok(say!("\nDone in {:.1?}. The key, the request and the proof were temporary, and are gone.", start.elapsed())?)
     }
 }

@@ -9,14 +9,18 @@ use serde_json::Value;
 use crate::support::{Daemon, Run, Sandbox};
 
 #[test]
-fn demo_ends_with_upstreams_verdict_and_leaves_nothing() {
+fn demo_ends_with_upstreams_verdict_and_leaves_only_its_compiled_circuit() {
     let sandbox = Sandbox::new(&[]);
     fs::create_dir(sandbox.path("tmp")).unwrap();
     let output = sandbox.command("demo").env("TMPDIR", sandbox.path("tmp")).succeeds();
     assert!(output.contains("synthesis") && output.contains("Filecoin's verifier accepts"), "{output}");
-    for directory in ["tmp", "params", "cache"] {
+    for directory in ["tmp", "params"] {
         assert_eq!(fs::read_dir(sandbox.path(directory)).unwrap().count(), 0);
     }
+    let cached = fs::read_dir(sandbox.path("cache")).unwrap().map(|file| file.unwrap().path());
+    let mut kinds: Vec<_> = cached.map(|path| path.extension().unwrap().to_owned()).collect();
+    kinds.sort();
+    assert_eq!(kinds, ["pce", "ref"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::thread;
 
 use parking_lot::Mutex;
@@ -86,6 +86,9 @@ impl Unit {
         let once = COMPILED.lock().entry(name).or_default().clone();
         let mut compiled = once.lock();
         if compiled.is_empty() {
+            static NOTICE: Once = Once::new();
+            NOTICE
+                .call_once(|| tracing::warn!("compiling the GPU kernels, which takes a minute or two the first time"));
             let refusal = |log| CudaError::Compilation { unit: self.name(), architecture, log };
             *compiled = nvrtc::compile(&source, FILES, &options)?.map_err(refusal)?;
         }

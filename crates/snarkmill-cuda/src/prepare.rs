@@ -62,6 +62,7 @@ impl CudaBackend {
         let (mut done, total) = (0, 2 * u64::from(log_size) + 1);
         let mut advance = || {
             done += 1;
+            tracing::info!(done, total, "a step of the preparation has ended");
             progress(done, total);
         };
 

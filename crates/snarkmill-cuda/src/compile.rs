@@ -88,7 +88,7 @@ impl Unit {
         if compiled.is_empty() {
             static NOTICE: Once = Once::new();
             NOTICE
-                .call_once(|| tracing::warn!("compiling the GPU kernels, which takes a minute or two the first time"));
+                .call_once(|| tracing::warn!("compiling the GPU kernels, which takes a minute or more the first time"));
             let refusal = |log| CudaError::Compilation { unit: self.name(), architecture, log };
             *compiled = nvrtc::compile(&source, FILES, &options)?.map_err(refusal)?;
         }

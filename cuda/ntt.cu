@@ -101,6 +101,23 @@ template <bool IN_TIME> INLINE void step(const Tile &tile, const Roots &roots, u
   __syncthreads();
 }
 
+// A pass with one level more than whole steps has its top level done alone: that takes half a
+// multiplication per element, where a last, short step would leave a whole step's twiddles above it.
+INLINE u32 levels_in_steps(const Pass &pass) { return pass.bits - (RADIX_BITS > 1 && pass.bits % RADIX_BITS == 1); }
+
+template <bool IN_TIME> INLINE void top_level(const Tile &tile, const Roots &roots) {
+  if (levels_in_steps(tile.pass) == tile.pass.bits) return;
+  u32 half = 1 << (tile.column_bits() + tile.pass.bits - 1);
+#pragma unroll 1
+  for (u32 pair = threadIdx.x; pair < TILE / 2; pair += THREADS) {
+    u32 below = pair % half, lower = 2 * pair - below;
+    Fr twiddle = roots.small_power(tile.pass.bits, tile.pass.sign * (below >> tile.column_bits()));
+    Fr x = tile.get(lower), y = IN_TIME ? tile.get(lower + half) * twiddle : tile.get(lower + half);
+    tile.set(lower, x + y), tile.set(lower + half, IN_TIME ? x - y : (x - y) * twiddle);
+  }
+  __syncthreads();
+}
+
 // With `multiplier`, the input is its pointwise product with `values`.
 KERNEL(THREADS, 4)
 pass_in_frequency(Fr *values, Roots roots, Pass pass, const Fr *multiplier, Epilogue epilogue, const Fr *other, Fr constant) {
@@ -109,8 +126,9 @@ pass_in_frequency(Fr *values, Roots roots, Pass pass, const Fr *multiplier, Epil
   tile.for_each<RADIX>([&](u32 index, u32 global) { tile.set(index, load(values + global)); });
   if (multiplier) tile.for_each<1>([&](u32 index, u32 global) { tile.set(index, tile.get(index) * load(multiplier + global)); });
   __syncthreads();
+  top_level<false>(tile, roots);
 #pragma unroll 1
-  for (i32 left = pass.bits; left > 0; left -= RADIX_BITS) step<false>(tile, roots, left);
+  for (i32 left = levels_in_steps(pass); left > 0; left -= RADIX_BITS) step<false>(tile, roots, left);
 
   tile.for_each<1>([&](u32 index, u32 global) {
     Fr x = tile.get(index);
@@ -137,8 +155,10 @@ KERNEL(THREADS, 4) pass_in_time(Fr *values, Roots roots, Pass pass) {
     });
   }
   __syncthreads();
+  u32 levels = levels_in_steps(pass);
 #pragma unroll 1
-  for (u32 left = (pass.bits + RADIX_BITS - 1) % RADIX_BITS + 1; left <= pass.bits; left += RADIX_BITS) step<true>(tile, roots, left);
+  for (u32 left = (levels + RADIX_BITS - 1) % RADIX_BITS + 1; left <= levels; left += RADIX_BITS) step<true>(tile, roots, left);
+  top_level<true>(tile, roots);
   tile.for_each<RADIX>([&](u32 index, u32 global) { store(values + global, tile.get(index)); });
 }
 

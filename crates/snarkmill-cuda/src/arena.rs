@@ -41,6 +41,20 @@ impl Arena {
         arrays
     }
 
+    /// Gives the last `count` elements of each half of the room that is left.
+    pub(crate) fn ends_of_halves<T>(mut self, count: usize) -> [Ptr<T>; 2] {
+        let gap = self.room() / 2 / Self::ALIGNMENT * Self::ALIGNMENT - Self::measure(|arena| arena.take::<T>(count));
+        [(); 2].map(|()| {
+            self.take::<u8>(gap);
+            self.take(count)
+        })
+    }
+
+    /// Where the arrays taken so far end.
+    pub(crate) fn end(&self) -> Ptr<u8> {
+        self.start.add(self.used)
+    }
+
     pub(crate) fn room(&self) -> usize {
         self.capacity - self.used
     }

@@ -72,6 +72,12 @@ impl Class {
         first.try_lock().or_else(|| second.try_lock()).unwrap_or_else(|| first.lock())
     }
 
+    /// Batches seldom overlap, so they keep to one lane, and only that one needs room for them.
+    pub(crate) fn roomiest_lane(&self) -> MutexGuard<'_, Lane> {
+        let free = self.lanes.iter().filter_map(Mutex::try_lock);
+        free.max_by_key(|lane| lane.witness_room_len()).unwrap_or_else(|| self.lane())
+    }
+
     /// Frees the workspace and the witnesses' room, unless they are in use.
     fn release(&self, device: &CudaDevice) -> Result<()> {
         let locks = (self.lanes[0].try_lock(), self.lanes[1].try_lock(), self.plannable.planning.try_lock());

@@ -3,76 +3,25 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Once};
-use std::thread;
 
 use parking_lot::Mutex;
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
 use snarkmill_store::Format;
 
 use crate::CudaError;
 use crate::driver::nvrtc;
 use crate::error::Result;
+use crate::unit::{FILES, Unit};
 
 const CUBIN: Format = Format { magic: *b"SMILLCUB", version: 1 };
 
 /// What this process has compiled, by file name, so that cards of one kind share the work.
 static COMPILED: Mutex<BTreeMap<String, Arc<Mutex<Vec<u8>>>>> = Mutex::new(BTreeMap::new());
 
-macro_rules! embed {
-    ($($name:literal)*) => { [$(($name, include_str!(concat!("../cuda/", $name)))),*] };
-}
-
-const FILES: &[(&str, &str)] = &embed![
-    "buckets.cuh" "carry.cuh" "coordinate.cuh" "curve.cuh" "digits.cuh" "encoding.cuh" "field.cuh" "inverse.cuh"
-    "modulus.cuh" "montgomery.cuh" "packed.cuh" "pairs.cuh" "roots.cuh" "summands.cuh" "warp.cuh"
-    "glv.cuh" "prepare.cu" "msm.cu" "ntt.cu" "points.cu" "scalars.cu" "sort.cu" "spmv.cu"
-];
-
-/// What is compiled into one cubin.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Unit {
-    MsmG1,
-    MsmG2,
-    PointsG1,
-    PointsG2,
-    Ntt,
-    SmallNtt,
-    Scalars,
-    Sort,
-    Spmv,
-    Prepare,
-}
-
 impl Unit {
-    /// In the order of the variants.
-    pub(crate) const ALL: [Self; 10] = [
-        Self::MsmG1,
-        Self::MsmG2,
-        Self::PointsG1,
-        Self::PointsG2,
-        Self::Ntt,
-        Self::SmallNtt,
-        Self::Scalars,
-        Self::Sort,
-        Self::Spmv,
-        Self::Prepare,
-    ];
-
-    /// Its file, then any macro that selects a variant of it.
-    pub(crate) fn name(self) -> &'static str {
-        ["msm-g1", "msm-g2", "points-g1", "points-g2", "ntt", "ntt-small", "scalars", "sort", "spmv", "prepare"]
-            [self as usize]
-    }
-
-    fn source(self) -> String {
-        match self.name().split_once('-') {
-            Some((file, variant)) => {
-                format!("#define VARIANT_{}\n#include \"{file}.cu\"\n", variant.to_uppercase())
-            }
-            None => format!("#include \"{}.cu\"\n", self.name()),
-        }
-    }
-
-    fn cubin(self, architecture: u32, cache_dir: Option<&Path>) -> Result<Vec<u8>> {
+    /// From the cache if it is there whole.
+    pub(crate) fn cubin(self, architecture: u32, cache_dir: Option<&Path>) -> Result<Vec<u8>> {
         let source = self.source();
         let options = [format!("--gpu-architecture=sm_{architecture}"), "--std=c++17".into()];
         let mut hasher = blake3::Hasher::new();
@@ -87,8 +36,7 @@ impl Unit {
         let mut compiled = once.lock();
         if compiled.is_empty() {
             static NOTICE: Once = Once::new();
-            NOTICE
-                .call_once(|| tracing::warn!("compiling the GPU kernels, which takes a minute or more the first time"));
+            NOTICE.call_once(|| tracing::warn!("compiling the GPU kernels, which the cache does not have yet"));
             let refusal = |log| CudaError::Compilation { unit: self.name(), architecture, log };
             *compiled = nvrtc::compile(&source, FILES, &options)?.map_err(refusal)?;
         }
@@ -110,16 +58,15 @@ fn hash_with_includes(hasher: &mut blake3::Hasher, text: &str) {
     }
 }
 
-/// The cubins of [`Unit::ALL`], from the cache where it has them whole.
-pub(crate) fn cubins(architecture: u32, cache_dir: Option<&Path>) -> Result<Vec<Vec<u8>>> {
+/// The cubins of `units`, in any order.
+pub(crate) fn cubins(
+    units: impl Iterator<Item = Unit> + Send,
+    architecture: u32,
+    cache_dir: Option<&Path>,
+) -> Result<Vec<(Unit, Vec<u8>)>> {
     let _span = tracing::info_span!("compile_kernels", architecture).entered();
-    thread::scope(|scope| {
-        let threads = Unit::ALL.map(|unit| scope.spawn(move || unit.cubin(architecture, cache_dir)));
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
+    let threads = ThreadPoolBuilder::new().thread_name(|index| format!("compile-{index}")).build()?;
+    threads.install(|| units.par_bridge().map(|unit| Ok((unit, unit.cubin(architecture, cache_dir)?))).collect())
 }
 
 /// NVRTC's major and minor version, or why it cannot be loaded.
@@ -130,5 +77,5 @@ pub fn compiler_version() -> Result<(u32, u32), CudaError> {
 /// Compiles the kernels for a compute capability (90 for 9.0) into `cache_dir`. It needs NVRTC but
 /// no GPU, and a machine with that cache then needs no NVRTC.
 pub fn compile_kernels(architecture: u32, cache_dir: &Path) -> Result<(), CudaError> {
-    cubins(architecture, Some(cache_dir)).map(drop)
+    cubins(Unit::all(), architecture, Some(cache_dir)).map(drop)
 }

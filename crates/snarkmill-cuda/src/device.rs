@@ -1,16 +1,18 @@
 //! Finds GPUs, and opens one.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
 use snarkmill_pinned::PageLock;
 
 use crate::CudaError;
-use crate::compile::{Unit, cubins};
+use crate::compile::cubins;
 use crate::driver::{Card, Context, Module, start_driver};
 use crate::error::Result;
+use crate::unit::Unit;
 use crate::vram::Vram;
 
 /// A GPU that the process can see.
@@ -86,7 +88,8 @@ pub struct CudaDevice {
     pub(crate) sm_count: usize,
     pub(crate) batched_affine: bool,
     pub(crate) shared_memory: usize,
-    modules: Vec<Module>,
+    cache_dir: Option<PathBuf>,
+    modules: HashMap<Unit, OnceLock<Module>>,
 }
 
 impl CudaDevice {
@@ -96,14 +99,19 @@ impl CudaDevice {
         if gpu.architecture < 75 {
             return Err(CudaError::CardTooOld { name: gpu.name.clone(), architecture: gpu.architecture });
         }
-        let cubins = cubins(gpu.architecture, options.cache_dir.as_deref())?;
+        let cubins =
+            cubins(Unit::all().filter(|unit| unit.is_eager()), gpu.architecture, options.cache_dir.as_deref())?;
         let context = Arc::new(Context::new(gpu.card)?);
-        let modules = Unit::ALL.iter().zip(cubins).map(|(unit, cubin)| Module::load(&context, unit.name(), &cubin));
+        let mut modules: HashMap<_, _> = Unit::all().map(|unit| (unit, OnceLock::new())).collect();
+        for (unit, cubin) in cubins {
+            modules.insert(unit, Module::load(&context, unit.name(), &cubin)?.into());
+        }
         let bus_bits = gpu.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?;
         let shared_memory = gpu.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         Ok(Self {
             shared_memory: shared_memory.min(options.shared_memory.unwrap_or(u32::MAX)) as usize,
-            modules: modules.collect::<Result<_>>()?,
+            cache_dir: options.cache_dir.clone(),
+            modules,
             vram: Vram::new(&context, options.vram)?,
             sm_count: gpu.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
             batched_affine: options.batched_affine.unwrap_or(bus_bits >= HBM_BUS_BITS),
@@ -117,7 +125,13 @@ impl CudaDevice {
         self.context.clone()
     }
 
-    pub(crate) fn module(&self, unit: Unit) -> &Module {
-        &self.modules[unit as usize]
+    /// A unit that is not eager is compiled and loaded at its first use.
+    pub(crate) fn module(&self, unit: Unit) -> Result<&Module> {
+        let slot = &self.modules[&unit];
+        if let Some(module) = slot.get() {
+            return Ok(module);
+        }
+        let cubin = unit.cubin(self.gpu.architecture, self.cache_dir.as_deref())?;
+        Module::load(&self.context, unit.name(), &cubin).map(|module| slot.get_or_init(|| module))
     }
 }

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::kernels::Queue;
 use crate::point::{Fp, Group, coordinates};
 use crate::resident::limbs;
+use crate::unit::Unit;
 use crate::vram::{Account, Allocation, Purpose};
 use crate::{CudaBackend, CudaError, CudaPoint};
 
@@ -30,7 +31,7 @@ impl GeneratorTables {
         let (table, base) = (memory.start(), memory.start().add(group.affine(count)));
         queue.stream.upload(base, coordinates(&[P::generator()]))?;
         queue.fill_multiples(
-            group.points(),
+            Unit::Generator(group),
             Grid::covering(count * group.lanes(), 128),
             base,
             bits,
@@ -57,15 +58,17 @@ impl CudaBackend {
         let mut lane = self.ordinary.lane();
         let bytes = Arena::measure(lay_out);
         self.shelf.make_room(&self.device, &self.ordinary.plannable, bytes)?;
-        let refusal =
-            CudaError::OutOfMemory { needed: bytes as u64, available: self.device.vram.available(Purpose::Required)? };
-        let (on_device, multiples) = lay_out(&mut lane.witness_room(&self.device, bytes, bytes)?.ok_or(refusal)?);
+        let Some(mut arena) = lane.witness_room(&self.device, bytes, bytes)? else {
+            let available = self.device.vram.available(Purpose::Required)?;
+            return Err(CudaError::OutOfMemory { needed: bytes as u64, available });
+        };
+        let (on_device, multiples) = lay_out(&mut arena);
         let queue = Queue { device: &self.device, stream: &lane.stream };
         let table = self.generator_tables.get::<P>(queue, bits)?;
         for (scalars, encoded) in scalars.chunks(chunk_len).zip(encoded.chunks_mut(chunk_len * P::ENCODED_LEN)) {
             queue.stream.upload(on_device, limbs(scalars))?;
-            let grid = Grid::covering(scalars.len() * P::GROUP.lanes(), 128);
-            queue.multiply_base(P::GROUP.points(), grid, table, bits, on_device, scalars.len() as u32, multiples)?;
+            let (unit, grid) = (Unit::Generator(P::GROUP), Grid::covering(scalars.len() * P::GROUP.lanes(), 128));
+            queue.multiply_base(unit, grid, table, bits, on_device, scalars.len() as u32, multiples)?;
             queue.stream.download(encoded, multiples.cast())?;
         }
         Ok(())

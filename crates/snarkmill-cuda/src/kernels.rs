@@ -6,10 +6,10 @@ use snarkmill_pce::{ColumnEntry, Shape, Term};
 use snarkmill_witness::Limbs;
 
 use crate::CudaDevice;
-use crate::compile::Unit;
 use crate::driver::{Grid, Ptr, Stream};
 use crate::error::Result;
 use crate::point::Fp;
+use crate::unit::Unit;
 
 macro_rules! parameters {
     ($($name:ident { $($field:ident: $type:ty),* $(,)? })*) => {$(
@@ -85,7 +85,7 @@ macro_rules! kernels {
                 let name = const { kernel_name(concat!(stringify!($name), "\0")) };
                 let mut arguments = [$((&raw mut $parameter).cast::<c_void>()),*];
                 // SAFETY: the parameters are declared as the kernel declares them.
-                unsafe { self.device.module(unit).launch(self.stream, name, grid, &mut arguments) }
+                unsafe { self.device.module(unit)?.launch(self.stream, name, grid, &mut arguments) }
             }
         )*}
     };

@@ -94,8 +94,8 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
-    /// The most tasks that share one pass over streamed points.
-    pub(crate) const MAX_BATCH: usize = 5;
+    /// The most tasks that share one pass over streamed points: a whole PoRep.
+    pub(crate) const MAX_BATCH: usize = 10;
     /// The MSMs of one task.
     pub(crate) const SECTIONS: usize = 4;
     const RESULTS_LEN: usize = Self::MAX_BATCH * Self::SECTIONS * Msm::RESULT_LEN;
@@ -124,10 +124,14 @@ impl Lane {
         self.results.start::<Fp>().add(Self::RESULTS_LEN).cast()
     }
 
+    pub(crate) fn witness_room_len(&self) -> usize {
+        self.witnesses.as_ref().map_or(0, |memory| memory.len())
+    }
+
     /// Room for `needed` bytes of witnesses if the card has it. When it must grow, it grows to `wanted`.
     pub(crate) fn witness_room(&mut self, device: &CudaDevice, needed: usize, wanted: usize) -> Result<Option<Arena>> {
         for len in [wanted, needed] {
-            if self.witnesses.as_ref().is_some_and(|memory| memory.len() >= needed) {
+            if self.witnesses.is_some() && self.witness_room_len() >= needed {
                 break;
             }
             self.witnesses = None;

@@ -7,10 +7,10 @@ use snarkmill_witness::Limbs;
 
 use crate::CudaError;
 use crate::arena::Arena;
-use crate::compile::Unit;
 use crate::driver::{Grid, Ptr};
 use crate::error::Result;
 use crate::kernels::{Epilogue, Pass, Queue, Roots};
+use crate::unit::Unit;
 use crate::vram::{Account, Allocation};
 
 const MAX_LOG_ORDER: u32 = 30;

@@ -1,5 +1,6 @@
 //! Takes a batch of witnesses to their partial sums.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -10,17 +11,16 @@ use snarkmill_witness::Limbs;
 use crate::CudaError;
 use crate::arena::Arena;
 use crate::backend::{Class, CudaBackend};
-use crate::driver::Ptr;
 use crate::error::Result;
 use crate::kernels::Queue;
 use crate::lane::{DeviceTask, Lane};
-use crate::msm::{Census, Msm, Pending, Scalars, Source, Streamed};
+use crate::msm::{Census, Msm, Pending, Scalars, Source};
 use crate::pinned_keys::PinnedCopy;
 use crate::point::Fp;
+use crate::point_stream::{Busy, PointStream};
 use crate::quotient::quotient;
 use crate::section::Encoded;
 use crate::shelf::{LoadedKey, Room};
-use crate::upload::Uploader;
 use crate::workspace::Turn;
 
 /// A lane keeps room for a full batch of witnesses only if they are this small together.
@@ -45,8 +45,9 @@ impl CudaBackend {
         tasks: &[Task<'_>],
     ) -> Result<Vec<PartialSums>> {
         let class = self.class_for(key, usage)?;
+        let is_alone = tasks.len() == 1;
         // The lane comes first: a thread that holds a key's memory must not wait for one.
-        let mut lane = class.lane();
+        let mut lane = if is_alone { class.lane() } else { class.roomiest_lane() };
         let sections = Encoded::all(key, usage.b_g2);
         let mut room = self.room_for(key);
         let mut loaded = self.load_key(class, key, &sections, room)?;
@@ -54,17 +55,17 @@ impl CudaBackend {
         // Witnesses go to the lane, where their upload overlaps the previous partition; failing that
         // to the workspace; and on a card too small for that, they stay in pinned host memory.
         let bytes = DeviceTask::bytes(tasks);
-        let full_batch = bytes / tasks.len() * batch_size(&loaded, &sections);
+        let full_batch = if is_alone { bytes } else { bytes / tasks.len() * batch_size(&loaded, &sections) };
         let wanted = full_batch.min(MAX_SPARE_WITNESS_ROOM).max(bytes);
         // The slack lets a slightly wider witness allocate nothing.
         let own_room = lane.witness_room(&self.device, bytes, wanted + wanted / 32)?;
         let mut placed = None;
         if own_room.is_none() {
             drop(loaded);
-            if tasks.len() > 1 {
+            if !is_alone {
                 drop(lane);
-                let each: Result<Vec<_>> = tasks.chunks(1).map(|task| self.prove_batch(key, usage, task)).collect();
-                return Ok(each?.concat());
+                let (first, second) = tasks.split_at(tasks.len() / 2);
+                return Ok([self.prove_batch(key, usage, first)?, self.prove_batch(key, usage, second)?].concat());
             }
             let larger = Room { least: room.least + bytes, best: room.best.max(room.least + bytes) };
             (loaded, room) = match self.load_key(class, key, &sections, larger) {
@@ -85,22 +86,24 @@ impl CudaBackend {
         }
 
         let batch = Batch { backend: self, class, lane: &lane, key, sections: &sections, room: room.least };
-        let (placed, shared, first) = batch.take_turn(loaded, sections.len(), |step, mut arena| {
+        // Each quotient of a batch takes a turn of its own, so that other work can come in between.
+        let read = if is_alone { 0 } else { 1 }..sections.len();
+        let (placed, shared, alone) = batch.take_turn(loaded, read, |step, mut arena| {
             // SAFETY: `Lane::run` waits for the turn's streams.
             let placed =
                 placed.map_or_else(|| unsafe { DeviceTask::upload(tasks, &step.turn.compute, &mut arena) }, Ok)?;
             lane.clear_results(&step.turn.compute, tasks.len() * Lane::SECTIONS)?;
             let shared = step.witness_sums(&placed, &censuses, arena)?;
-            step.quotient_sum(0, &placed[0], arena).map(|first| (placed, shared, first))
+            let alone = is_alone.then(|| step.quotient_sum(0, &placed[0], arena)).transpose()?;
+            Ok((placed, shared, alone))
         })?;
         if own_room.is_some() {
             *self.upload_time.lock() += lane.upload_time()?;
         }
-        // Each further quotient takes a turn of its own, so that other work can come in between.
-        let mut quotients = vec![first];
-        for (number, task) in placed.iter().enumerate().skip(1) {
+        let mut quotients = Vec::from_iter(alone);
+        for (number, task) in placed.iter().enumerate().skip(quotients.len()) {
             let loaded = self.load_key(class, key, &sections, room)?;
-            quotients.push(batch.take_turn(loaded, 1, |step, arena| step.quotient_sum(number, task, arena))?);
+            quotients.push(batch.take_turn(loaded, 0..1, |step, arena| step.quotient_sum(number, task, arena))?);
         }
         batch.finish(&quotients, &shared)
     }
@@ -121,20 +124,20 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// Lets `queue` read the first `section_count` sections in the workspace, and waits for that work.
+    /// Lets `queue` read the sections numbered `read` in the workspace, and waits for that work.
     fn take_turn<T>(
         &self,
         loaded: LoadedKey,
-        section_count: usize,
+        read: Range<usize>,
         queue: impl FnOnce(Step<'_>, Arena) -> Result<T>,
     ) -> Result<T> {
-        let sections = self.sections[..section_count].iter().zip(&loaded.sections);
-        let copy = |(encoded, resident): (_, &Option<_>)| {
-            resident.is_none().then(|| self.backend.pinned_keys.for_pass(self.key, encoded))
+        let copy = |(section, encoded)| {
+            let is_streamed = read.contains(&section) && Option::is_none(&loaded.sections[section]);
+            is_streamed.then(|| self.backend.pinned_keys.for_pass(self.key, encoded))
         };
-        let copies: Vec<_> = sections.map(copy).collect();
+        let copies: Vec<_> = self.sections.iter().enumerate().map(copy).collect();
         let (queued, time) = self.lane.run(&self.class.plannable.workspace, self.room, |turn, arena| {
-            queue(Step { batch: self, turn, loaded: &loaded, copies: &copies }, arena)
+            queue(Step { batch: self, turn, loaded: &loaded, copies: &copies, busy: Busy::ALL.into() }, arena)
         })?;
         if !self.class.plannable.urgent {
             *self.backend.busy.lock() += time;
@@ -169,6 +172,7 @@ struct Step<'a> {
     loaded: &'a LoadedKey,
     /// For each section that is streamed.
     copies: &'a [Option<Arc<PinnedCopy>>],
+    busy: Cell<Busy>,
 }
 
 impl Step<'_> {
@@ -193,7 +197,11 @@ impl Step<'_> {
         let Batch { backend, key, .. } = self.batch;
         let kept = arena.take(key.dimensions().domain());
         // The MSM has the spare vector's room again.
-        let spare = { arena }.take(key.dimensions().domain());
+        let mut with_spare = arena;
+        let spare = with_spare.take(key.dimensions().domain());
+        // H's first chunk can arrive during the transforms.
+        self.turn.compute.record(&self.turn.mark)?;
+        self.busy.set(Busy::below(with_spare.end()));
         let vector = quotient(self.queue(), &backend.ntt, key, self.loaded.tables.circuit, task, [kept, spare])?;
         self.msm(0, number, &[Scalars::Vector(vector)], arena)
     }
@@ -201,44 +209,28 @@ impl Step<'_> {
     /// `scalars` belong to the tasks from number `first` on.
     fn msm(&self, section: usize, first: usize, scalars: &[Scalars<'_>], arena: Arena) -> Result<Pending> {
         let Batch { backend, class, lane, sections, .. } = self.batch;
-        let (queue, turn, uploader, encoded) = (self.queue(), self.turn, &class.uploader, sections[section]);
-        let first_bad = lane.first_bad().add(section);
-        let stream =
-            self.copies[section].as_deref().map(|copy| PointStream { queue, turn, uploader, encoded, copy, first_bad });
+        let (queue, encoded) = (self.queue(), sections[section]);
+        let stream = self.copies[section].as_deref().map(|copy| {
+            let first_bad = lane.first_bad().add(section);
+            PointStream {
+                queue,
+                turn: self.turn,
+                busy: &self.busy,
+                uploader: &class.uploader,
+                encoded,
+                copy,
+                first_bad,
+            }
+        });
         let source = match (&stream, &self.loaded.sections[section]) {
             (Some(stream), _) => Source::Streamed(stream),
-            (None, resident) => Source::Resident(resident.as_ref().expect("what is not streamed is resident").points()),
+            (None, resident) => {
+                self.busy.set(Busy::ALL);
+                Source::Resident(resident.as_ref().expect("what is not streamed is resident").points())
+            }
         };
         let results: Vec<_> =
             (first..first + scalars.len()).map(|task| lane.result(task * Lane::SECTIONS + section)).collect();
         Msm::queue(queue, backend.adders[encoded.group as usize], source, scalars, &results, arena)
-    }
-}
-
-/// A section on its way through the workspace.
-struct PointStream<'a> {
-    queue: Queue<'a>,
-    turn: &'a Turn,
-    uploader: &'a Uploader,
-    encoded: Encoded<'a>,
-    copy: &'a PinnedCopy,
-    first_bad: Ptr<u32>,
-}
-
-impl Streamed for PointStream<'_> {
-    fn fetch(&self, chunk: usize, points: Range<usize>, buffer: Ptr<Fp>) -> Result<()> {
-        let Turn { compute, copy, buffer_free, buffer_filled, .. } = self.turn;
-        // All that is queued so far ends the other buffer's use; before the first chunk, this one's too.
-        compute.record(&buffer_free[(chunk + 1) % 2])?;
-        if chunk == 0 {
-            compute.record(&buffer_free[0])?;
-        }
-        copy.wait_for(&buffer_free[chunk % 2])?;
-        let bytes = points.start * self.encoded.point_bytes()..points.end * self.encoded.point_bytes();
-        // SAFETY: `take_turn` holds the pinned copy until `Lane::run` has waited for this turn.
-        unsafe { self.copy.send(copy, self.uploader, &self.encoded, bytes, buffer.cast())? };
-        copy.record(buffer_filled)?;
-        compute.wait_for(buffer_filled)?;
-        self.encoded.decode(self.queue, buffer, points, self.first_bad)
     }
 }

@@ -5,8 +5,6 @@ use blstrs::{G1Affine, G1Projective, G2Affine, G2Projective};
 use bytemuck::{Pod, Zeroable};
 use snarkmill_key::KeyPoint;
 
-use crate::compile::Unit;
-
 /// An element of the base field, in Montgomery form: blst's layout and the kernels'.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
@@ -35,14 +33,6 @@ impl Group {
 
     pub(crate) fn xyzz(self, count: usize) -> usize {
         4 * self.lanes() * count
-    }
-
-    pub(crate) fn msm(self) -> Unit {
-        [Unit::MsmG1, Unit::MsmG2][self as usize]
-    }
-
-    pub(crate) fn points(self) -> Unit {
-        [Unit::PointsG1, Unit::PointsG2][self as usize]
     }
 }
 

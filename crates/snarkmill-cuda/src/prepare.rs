@@ -14,13 +14,13 @@ use snarkmill_key::KeyPoint;
 use snarkmill_pce::{Columns, CompiledCircuit, Matrix};
 
 use crate::CudaBackend;
-use crate::compile::Unit;
 use crate::driver::{Grid, Ptr, Stream};
 use crate::error::Result;
 use crate::kernels::{self, Endomorphism, Queue};
 use crate::ntt::log_size;
 use crate::point::{Fp, Group};
 use crate::section::Encoded;
+use crate::unit::Unit;
 use crate::vram::Allocation;
 
 const THREADS: usize = 128;

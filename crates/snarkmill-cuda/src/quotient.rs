@@ -5,13 +5,13 @@ use ff::{Field, PrimeField};
 use snarkmill_backend::{CircuitKey, Direction, QuotientForm};
 use snarkmill_witness::Limbs;
 
-use crate::compile::Unit;
 use crate::driver::{Grid, Ptr};
 use crate::error::Result;
 use crate::kernels::{Circuit, Epilogue, Output, Queue};
 use crate::lane::DeviceTask;
 use crate::msm::Vector;
 use crate::ntt::{Fused, Ntt, log_size};
+use crate::unit::Unit;
 
 /// Queues the SpMVs and transforms. The result is in `kept`, and `spare` is then free again.
 ///

@@ -14,6 +14,7 @@ use crate::msm::{Msm, Scalars, Source, Vector};
 use crate::ntt::log_size;
 use crate::point::coordinates;
 use crate::shelf::Room;
+use crate::unit::Unit;
 use crate::vram::{Account, Allocation};
 use crate::{CudaBackend, CudaError, CudaPoint};
 
@@ -52,7 +53,7 @@ impl CudaBackend {
         let (lane, grid) = (self.ordinary.lane(), Grid::covering(points.len() * P::GROUP.lanes(), 128));
         let queue = Queue { device: &self.device, stream: &lane.stream };
         queue
-            .arrange_points(P::GROUP.points(), grid, memory.start(), points.len() as u32)
+            .arrange_points(Unit::Points(P::GROUP), grid, memory.start(), points.len() as u32)
             .and(lane.stream.synchronize())?;
         Ok(ResidentPoints { array: Array { memory, len: points.len() }, point: PhantomData })
     }

@@ -3,12 +3,14 @@
 use std::ops::Range;
 
 use snarkmill_backend::{CircuitKey, Section};
+use snarkmill_key::slice_runs;
 
 use crate::CudaError;
 use crate::driver::{Grid, Ptr};
 use crate::error::Result;
 use crate::kernels::Queue;
 use crate::point::{Fp, Group};
+use crate::unit::Unit;
 use crate::upload::Uploader;
 
 /// Those that gain most from being resident come first: H is read once per partition, and one
@@ -46,12 +48,7 @@ impl<'a> Encoded<'a> {
 
     /// A range of the section's bytes, as one or two pieces.
     pub(crate) fn pieces(&self, bytes: Range<usize>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let ([first, second], seam) = (self.runs, self.runs[0].len());
-        [
-            &first[bytes.start.min(seam)..bytes.end.min(seam)],
-            &second[bytes.start.max(seam) - seam..bytes.end.max(seam) - seam],
-        ]
-        .into_iter()
+        slice_runs(self.runs, bytes).into_iter()
     }
 
     /// Queues the decoding, in place, of `points`, which are in `buffer`.
@@ -63,7 +60,7 @@ impl<'a> Encoded<'a> {
         first_bad: Ptr<u32>,
     ) -> Result<()> {
         let grid = Grid::covering(points.len() * self.group.lanes(), 128);
-        queue.decode_points(self.group.points(), grid, buffer, points.len() as u32, points.start as u32, first_bad)
+        queue.decode_points(Unit::Points(self.group), grid, buffer, points.len() as u32, points.start as u32, first_bad)
     }
 
     /// Brings `points` from the file to `target`, decodes them, and waits to hear whether all are good.

@@ -4,9 +4,8 @@
 //! newcomer streams what does not fit, so kinds that alternate do not evict each other. Only idle
 //! keys make way for speed; any key makes way for what another cannot be proved without.
 
-use std::any::Any;
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -35,6 +34,10 @@ pub(crate) struct LoadedKey {
 }
 
 impl LoadedKey {
+    fn bytes(&self) -> usize {
+        self.section_bytes() + self.tables.memory.len()
+    }
+
     fn section_bytes(&self) -> usize {
         self.sections.iter().flatten().map(|section| section.memory.len()).sum()
     }
@@ -172,7 +175,8 @@ impl Shelf {
         self.make_required_room(device, class, None, bytes, Msm::LEAST_ROOM)
     }
 
-    /// Evicts until `bytes` more, and a workspace of `least_room`, fit.
+    /// Evicts until `bytes` more, and a workspace of `least_room`, fit. The cheapest loss comes first:
+    /// a resident section, then the workspace's slack, then a key other than `keep`.
     fn make_required_room(
         &self,
         device: &CudaDevice,
@@ -187,49 +191,51 @@ impl Shelf {
             if bytes + least_room.saturating_sub(len) <= available {
                 return Ok(());
             }
-            let mut entries = self.entries.lock();
-            let floor = entries
-                .values()
-                .filter(|entry| entry.urgent == class.urgent)
-                .map(|entry| entry.least_room)
-                .fold(least_room, usize::max);
-            let evictable: usize = entries
-                .values()
-                .filter(|entry| !entry.urgent)
-                .map(|entry| entry.loaded.section_bytes() + entry.loaded.tables.memory.len())
-                .sum();
-            let oldest = |entries: &HashMap<KeyId, Entry>, condition: &dyn Fn(KeyId, &Entry) -> bool| {
-                let candidates =
-                    entries.iter().filter(|&(&id, entry)| !class.urgent && !entry.urgent && condition(id, entry));
-                candidates.min_by_key(|(_, entry)| entry.last_used).map(|(&id, _)| id)
-            };
-            let hopeless = bytes + least_room > available + len + evictable;
-            let with_sections = oldest(&entries, &|_, entry| !hopeless && entry.loaded.section_bytes() > 0);
-            let released: Weak<dyn Any + Send + Sync> =
-                if let Some(entry) = with_sections.and_then(|id| entries.get_mut(&id)) {
-                    let last = entry.loaded.sections.iter_mut().rev().find_map(Option::take).expect("it has sections");
-                    drop(entries);
-                    Arc::downgrade(&last) as _
-                } else if !hopeless && len > floor {
-                    drop(entries);
-                    class.workspace.resize(device, floor)?;
-                    continue;
-                } else if let Some(entry) =
-                    oldest(&entries, &|id, _| !hopeless && Some(id) != keep).and_then(|id| entries.remove(&id))
-                {
-                    drop(entries);
-                    Arc::downgrade(&entry.loaded.tables) as _
-                } else {
-                    return Err(CudaError::OutOfMemory {
-                        needed: (bytes + least_room) as u64,
-                        available: (available + len + evictable) as u64,
-                    });
-                };
-            // A partition in flight may hold it for a moment yet.
-            while released.strong_count() > 0 {
-                std::thread::sleep(Duration::from_millis(2));
+            let (needed, reachable) = (bytes + least_room, available + len + self.evictable_bytes());
+            let refusal = Err(CudaError::OutOfMemory { needed: needed as u64, available: reachable as u64 });
+            if needed > reachable {
+                return refusal;
+            }
+            // Urgent work evicts nothing, because it would have to wait for partitions in flight.
+            if !class.urgent && self.evict_oldest_section() {
+                continue;
+            }
+            let floor = self.least_room(class).max(least_room);
+            if len > floor {
+                class.workspace.resize(device, floor)?;
+            } else if class.urgent || !self.evict_oldest_key(keep) {
+                return refusal;
             }
         }
+    }
+
+    fn evictable_bytes(&self) -> usize {
+        self.entries.lock().values().filter(|entry| !entry.urgent).map(|entry| entry.loaded.bytes()).sum()
+    }
+
+    /// The workspace that all of a class's keys can be proved in.
+    fn least_room(&self, class: &Plannable) -> usize {
+        let entries = self.entries.lock();
+        entries.values().filter(|entry| entry.urgent == class.urgent).map(|entry| entry.least_room).max().unwrap_or(0)
+    }
+
+    /// Frees the last resident section of the key that has been unused longest, if there is one.
+    fn evict_oldest_section(&self) -> bool {
+        let mut entries = self.entries.lock();
+        let candidates = entries.values_mut().filter(|entry| !entry.urgent && entry.loaded.section_bytes() > 0);
+        let oldest = candidates.min_by_key(|entry| entry.last_used);
+        let section = oldest.and_then(|entry| entry.loaded.sections.iter_mut().rev().find_map(Option::take));
+        drop(entries);
+        section.map(free).is_some()
+    }
+
+    fn evict_oldest_key(&self, keep: Option<KeyId>) -> bool {
+        let mut entries = self.entries.lock();
+        let candidates = entries.iter().filter(|&(&id, entry)| !entry.urgent && Some(id) != keep);
+        let oldest = candidates.min_by_key(|(_, entry)| entry.last_used).map(|(&id, _)| id);
+        let entry = oldest.and_then(|id| entries.remove(&id));
+        drop(entries);
+        entry.map(|entry| free(entry.loaded.tables)).is_some()
     }
 
     /// The bytes that may be spent on speed, after idle keys have made way for `wanted`.
@@ -255,7 +261,7 @@ impl Shelf {
     /// Forgets a key, and returns the bytes that it had.
     pub(crate) fn evict(&self, key: KeyId) -> usize {
         let evicted = self.entries.lock().remove(&key);
-        evicted.map_or(0, |entry| entry.loaded.section_bytes() + entry.loaded.tables.memory.len())
+        evicted.map_or(0, |entry| entry.loaded.bytes())
     }
 
     pub(crate) fn holds(&self, key: KeyId) -> bool {
@@ -264,6 +270,15 @@ impl Shelf {
 
     pub(crate) fn holds_any(&self, urgent: bool) -> bool {
         self.entries.lock().values().any(|entry| entry.urgent == urgent)
+    }
+}
+
+/// Drops `memory`, and waits for any partition in flight that still holds it.
+fn free<T>(memory: Arc<T>) {
+    let released = Arc::downgrade(&memory);
+    drop(memory);
+    while released.strong_count() > 0 {
+        std::thread::sleep(Duration::from_millis(2));
     }
 }
 

@@ -23,7 +23,8 @@ pub(crate) struct Turn {
     pub(crate) compute: Stream,
     /// Brings streamed points while `compute` works on earlier ones.
     pub(crate) copy: Stream,
-    pub(crate) buffer_free: [Event; 2],
+    /// The last point in `compute` that a copy may wait for.
+    pub(crate) mark: Event,
     pub(crate) buffer_filled: Event,
     memory: Option<Allocation>,
 }
@@ -34,7 +35,7 @@ impl Workspace {
         let turn = Turn {
             compute: Stream::new(context, urgent)?,
             copy: Stream::new(context, urgent)?,
-            buffer_free: [Event::new(context)?, Event::new(context)?],
+            mark: Event::new(context)?,
             buffer_filled: Event::new(context)?,
             memory: None,
         };

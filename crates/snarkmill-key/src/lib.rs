@@ -11,5 +11,5 @@ pub use error::{KeyError, KeyProblem, Origin};
 pub use key::Key;
 pub use layout::{Lengths, Section, SectionsMut};
 pub use mapping::Destination;
-pub use points::{KeyPoint, Points};
+pub use points::{KeyPoint, Points, slice_runs};
 pub use prepared::{Binding, PreparedKey};

@@ -47,6 +47,12 @@ macro_rules! key_point {
 key_point!(G1Affine, 96);
 key_point!(G2Affine, 192);
 
+/// A range of the bytes of two runs that read as one, such as [`Points::runs`].
+pub fn slice_runs([first, second]: [&[u8]; 2], Range { start, end }: Range<usize>) -> [&[u8]; 2] {
+    let seam = first.len();
+    [&first[start.min(seam)..end.min(seam)], &second[start.max(seam) - seam..end.max(seam) - seam]]
+}
+
 /// Encoded points, not yet checked, in up to two runs of bytes that read as one list.
 ///
 /// Two runs let a section that stores its inputs first be read in a witness's order.
@@ -86,11 +92,8 @@ impl<'a, P: KeyPoint> Points<'a, P> {
 
     /// The points in `range`.
     pub fn slice(&self, range: Range<usize>) -> Self {
-        let (start, end) = (range.start * P::ENCODED_LEN, range.end * P::ENCODED_LEN);
-        let [first, second] = self.runs;
-        let seam = first.len();
-        let runs = [&first[start.min(seam)..end.min(seam)], &second[start.max(seam) - seam..end.max(seam) - seam]];
-        Self { runs, point: PhantomData }
+        let bytes = range.start * P::ENCODED_LEN..range.end * P::ENCODED_LEN;
+        Self { runs: slice_runs(self.runs, bytes), point: PhantomData }
     }
 
     /// The bytes of one point.

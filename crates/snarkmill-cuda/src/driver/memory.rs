@@ -21,7 +21,7 @@ impl<T> Ptr<T> {
         Self { address, element: PhantomData }
     }
 
-    pub(super) fn address(self) -> u64 {
+    pub(crate) fn address(self) -> u64 {
         self.address
     }
 

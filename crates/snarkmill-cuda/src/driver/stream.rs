@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use cudarc::driver::sys;
 
-use super::{Context, Ptr, driver};
+use super::{Context, Ptr, checked, driver};
 use crate::error::Result;
 
 pub(crate) struct Stream {
@@ -84,9 +84,20 @@ impl Stream {
         self.context.run(|| unsafe { driver!(cuStreamWaitEvent(self.handle, event.handle, 0)) })
     }
 
+    /// Polls for a moment before it sleeps: waking up takes longer than a small transform.
     pub(crate) fn synchronize(&self) -> Result<()> {
+        const POLL_FOR: Duration = Duration::from_micros(500);
+        let start = Instant::now();
         // SAFETY: the handle is alive.
-        self.context.run(|| unsafe { driver!(cuStreamSynchronize(self.handle)) })
+        self.context.run(|| unsafe {
+            while start.elapsed() < POLL_FOR {
+                match sys::cuStreamQuery(self.handle) {
+                    sys::CUresult::CUDA_ERROR_NOT_READY => std::hint::spin_loop(),
+                    status => return checked("cuStreamQuery", status),
+                }
+            }
+            driver!(cuStreamSynchronize(self.handle))
+        })
     }
 }
 

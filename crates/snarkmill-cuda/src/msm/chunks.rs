@@ -9,11 +9,11 @@ use super::scalars::{Counts, Scalars};
 use super::sums::{BucketSums, Lines, OnesSum};
 use crate::CudaError;
 use crate::arena::Arena;
-use crate::compile::Unit;
 use crate::driver::{Grid, Ptr};
 use crate::error::Result;
 use crate::kernels::{Digits, Gathered, Queue};
 use crate::point::{CudaPoint, Fp, Group};
+use crate::unit::Unit;
 
 /// Keeps every index and count within 31 bits.
 const MAX_CHUNK_POINTS: usize = 1 << 29;
@@ -28,9 +28,9 @@ pub(crate) enum Source<'a> {
 
 /// Points that are brought to the device a chunk at a time.
 pub(crate) trait Streamed {
-    /// Has `points` in `buffer`, decoded, for what is queued next. `chunk` counts the calls, which
-    /// use two buffers in turn, so that one fills while the other is summed.
-    fn fetch(&self, chunk: usize, points: Range<usize>, buffer: Ptr<Fp>) -> Result<()>;
+    /// Has `points` in one of `buffers`, decoded, for what is queued next, which also uses the memory
+    /// below `scratch_end`. One buffer fills while the other is summed.
+    fn fetch(&self, points: Range<usize>, buffers: [Ptr<Fp>; 2], scratch_end: Ptr<u8>) -> Result<Ptr<Fp>>;
 }
 
 /// One pass over some points, for one or more sets of scalars.
@@ -43,7 +43,6 @@ pub(crate) struct Msm {
 }
 
 struct Scratch {
-    buffers: [Ptr<Fp>; 2],
     cursors: Ptr<u32>,
     ones: Ptr<u32>,
     indices: Ptr<u32>,
@@ -89,13 +88,16 @@ impl Msm {
     }
 
     fn room(&self) -> usize {
-        Arena::measure(|arena| self.lay_out(arena))
+        Arena::measure(|arena| (self.lay_out(arena), [(); 2].map(|()| arena.take::<Fp>(self.buffer_len()))))
+    }
+
+    fn buffer_len(&self) -> usize {
+        if self.streamed { self.adder.group.affine(self.largest.points) } else { 0 }
     }
 
     fn lay_out(&self, arena: &mut Arena) -> Scratch {
-        let Self { adder, streamed, largest: Counts { points, ones, wide }, plan } = *self;
+        let Self { adder, largest: Counts { ones, wide, .. }, plan, .. } = *self;
         let stride = wide.next_multiple_of(32);
-        let buffers = [(); 2].map(|()| arena.take(if streamed { adder.group.affine(points) } else { 0 }));
         let (cursors, ones_list, indices) =
             (arena.take(2), arena.take(ones), arena.take(if self.is_dense() { 0 } else { wide }));
         let digits = Digits { planes: arena.take(8 * stride), count: 0, stride: stride as u32 };
@@ -117,7 +119,7 @@ impl Msm {
             arena.reuse_from(start, |arena| BucketSums::lay_out(arena, adder, plan, batch, wide, lines))
         };
         let batches = all_batches.into_iter().zip(batch_lines).map(lay_out_batch).collect();
-        Scratch { buffers, cursors, ones: ones_list, indices, digits, ones_sum, batches, lines }
+        Scratch { cursors, ones: ones_list, indices, digits, ones_sum, batches, lines }
     }
 
     /// The fewest chunks, as ranges of steps, that `room` allows.
@@ -160,14 +162,13 @@ impl Msm {
     ) -> Result<Pending> {
         let (msm, chunks) = Self::fit(adder, matches!(source, Source::Streamed(_)), scalars, arena.room())?;
         let scratch = msm.lay_out(&mut arena);
-        for (chunk, steps) in chunks.into_iter().enumerate() {
+        // Far from the scratch and from each other, so that earlier work has most likely left one alone.
+        let buffers = arena.ends_of_halves(msm.buffer_len());
+        for steps in chunks {
             let range = scalars[0].before(steps.start).points..scalars[0].before(steps.end).points;
             let points = match source {
                 Source::Resident(points) => points.add(adder.group.affine(range.start)),
-                Source::Streamed(streamed) => {
-                    streamed.fetch(chunk, range, scratch.buffers[chunk % 2])?;
-                    scratch.buffers[chunk % 2]
-                }
+                Source::Streamed(streamed) => streamed.fetch(range, buffers, arena.end())?,
             };
             for (scalars, &result) in scalars.iter().zip(results) {
                 msm.queue_chunk(queue, &scratch, scalars, steps.clone(), points, result)?;

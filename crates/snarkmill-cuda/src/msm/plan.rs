@@ -7,6 +7,7 @@ use crate::CudaDevice;
 use crate::error::Result;
 use crate::kernels::{Table, Windows};
 use crate::point::Group;
+use crate::unit::Unit;
 
 /// Digits cover this many bits: a scalar between -r/2 and r/2, with its sign.
 const DIGIT_BITS: u32 = 255;
@@ -35,7 +36,8 @@ pub(crate) struct Adder {
 
 impl Adder {
     pub(crate) fn new(device: &CudaDevice, group: Group) -> Result<Self> {
-        let blocks = device.sm_count * device.module(group.msm()).blocks_per_sm(c"add_gathered_pairs", ADD_THREADS)?;
+        let blocks =
+            device.sm_count * device.module(Unit::Pairs(group))?.blocks_per_sm(c"add_gathered_pairs", ADD_THREADS)?;
         Ok(Self {
             group,
             pair_blocks: device.batched_affine.then_some(blocks / 4 * 4).filter(|&blocks| blocks > 0),

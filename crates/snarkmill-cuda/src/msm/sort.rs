@@ -2,10 +2,10 @@
 
 use super::plan::{Adder, Batch, Plan};
 use crate::arena::Arena;
-use crate::compile::Unit;
 use crate::driver::{Grid, Ptr};
 use crate::error::Result;
 use crate::kernels::{Digits, Queue, Run, RunLayout, SplitBucket, Tiles, Totals, WindowGroup};
+use crate::unit::Unit;
 use crate::{CudaDevice, CudaError};
 
 const THREADS: usize = 1024;
@@ -34,7 +34,7 @@ pub(super) struct Sort {
 impl Sort {
     /// Returns the digits of a tile: as many as shared memory holds, in 64 KiB or in 116.
     pub(super) fn configure(device: &CudaDevice) -> Result<usize> {
-        let module = device.module(Unit::Sort);
+        let module = device.module(Unit::Sort)?;
         let room = device.shared_memory.saturating_sub(module.static_shared_memory(c"sort_bins")?);
         let refusal = || CudaError::BadInput(format!("{} bytes of shared memory are too few", device.shared_memory));
         let tile_len =

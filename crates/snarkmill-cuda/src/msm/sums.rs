@@ -7,6 +7,7 @@ use crate::driver::{Grid, Ptr};
 use crate::error::Result;
 use crate::kernels::{Digits, Gathered, Queue, RunLayout, Table, Totals, Waves};
 use crate::point::Fp;
+use crate::unit::Unit;
 
 /// The most pairs that share an inversion. More save little, and urgent work waits for a block to end.
 const MAX_BATCH: usize = 512;
@@ -27,7 +28,7 @@ impl Rounds {
 
     /// Returns the level that holds the last round's sums.
     fn run(&self, queue: Queue<'_>, adder: Adder, list: Gathered, totals: Ptr<Totals>) -> Result<Ptr<Fp>> {
-        let (unit, blocks) = (adder.group.msm(), adder.pair_blocks.unwrap_or(1));
+        let (unit, blocks) = (Unit::Pairs(adder.group), adder.pair_blocks.unwrap_or(1));
         let waves = Waves { blocks: blocks as u32, max_batch: MAX_BATCH as u32 };
         let mut level = Ptr::NULL;
         for round in 0..self.count {
@@ -65,13 +66,13 @@ impl Lines {
 
     fn sum(&self, queue: Queue<'_>, buckets: Ptr<Fp>) -> Result<()> {
         let warps = Grid::covering(32 * lines(self.table), ADD_THREADS).rows(self.windows);
-        queue.sum_lines(self.adder.group.msm(), warps, buckets, self.table, self.sums)
+        queue.sum_lines(Unit::Lines(self.adder.group), warps, buckets, self.table, self.sums)
     }
 
     /// Adds each window's first `outputs` sums to `bit_sums`, and returns where they end.
     pub(super) fn add_to(&self, queue: Queue<'_>, outputs: usize, bit_sums: Ptr<Fp>) -> Result<Ptr<Fp>> {
         queue.sum_bits(
-            self.adder.group.msm(),
+            Unit::Bits(self.adder.group),
             Grid::of(outputs, 32).rows(self.windows),
             self.sums,
             self.table,
@@ -122,7 +123,7 @@ impl OnesSum {
         let level = self.rounds.run(queue, adder, list, self.totals)?;
         let grid = Grid::covering(self.slots * adder.group.lanes(), ADD_THREADS);
         queue.sum_runs(
-            adder.group.msm(),
+            Unit::Runs(adder.group),
             grid,
             list,
             level,
@@ -189,12 +190,12 @@ impl BucketSums {
     pub(super) fn run(&self, queue: Queue<'_>, digits: Digits, indices: Ptr<u32>, points: Ptr<Fp>) -> Result<()> {
         let Self { adder, batch, sorted: Sorted { layout, totals, entries, runs, split_buckets }, sums, .. } = *self;
         self.sort.run(queue, digits, indices, self.sorted)?;
-        let (unit, list) = (adder.group.msm(), Gathered { points, entries });
+        let list = Gathered { points, entries };
         let level = self.rounds.run(queue, adder, list, totals)?;
         let slots = layout.max_pieces as usize + batch.buckets();
         let workers = Grid::covering(slots * adder.group.lanes(), ADD_THREADS);
         queue.sum_runs(
-            unit,
+            Unit::Runs(adder.group),
             workers,
             list,
             level,
@@ -205,7 +206,8 @@ impl BucketSums {
             slots as u32,
             sums,
         )?;
-        queue.join_pieces(unit, Grid::of(2 * queue.device.sm_count, ADD_THREADS), totals, split_buckets, sums)?;
+        let warps = Grid::of(2 * queue.device.sm_count, ADD_THREADS);
+        queue.join_pieces(Unit::Pieces(adder.group), warps, totals, split_buckets, sums)?;
         self.lines.sum(queue, sums.add(adder.group.xyzz(layout.max_pieces as usize)))
     }
 }

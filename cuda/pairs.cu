@@ -3,7 +3,6 @@
 // An affine sum costs one inversion, and a worker shares one among all its pairs (Montgomery's
 // trick): six multiplications a sum, against ten in XYZZ form. Each bucket puts an even number of
 // points in the list, so no pair straddles two of them and this code need not know where they end.
-#pragma once
 #include "summands.cuh"
 
 // The blocks that the device runs at once, and the most pairs that one worker may take.
@@ -106,4 +105,16 @@ template <class List> INLINE void add_pairs(const List &list, u32 count, Waves w
   if (batch.steps == 0 || first >= count) return;
   Pairs pairs = {first, first + min(batch.steps - 1, (count - 1 - first) / stride) * stride, stride};
   finish_sums(list, pairs, sums, multiply_denominators(list, pairs, sums).inverted());
+}
+
+// As many blocks as the registers allow without spilling in the loops.
+constexpr u32 THREADS = 128, BLOCKS = LANES == 1 ? 4 : 3;
+
+KERNEL(THREADS, BLOCKS) add_gathered_pairs(Gathered list, const Totals *totals, Waves waves, Level sums) {
+  add_pairs(list, totals->entries / 2, waves, sums);
+}
+
+// `round` counts from 0 for the gathered one.
+KERNEL(THREADS, BLOCKS) add_level_pairs(Level list, const Totals *totals, u32 round, Waves waves, Level sums) {
+  add_pairs(list, totals->entries >> (round + 1), waves, sums);
 }

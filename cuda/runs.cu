@@ -1,4 +1,5 @@
 // Sums runs of points in XYZZ form: a whole bucket, or a piece of an overfull one.
+#define SHARE_PRODUCTS
 #include "summands.cuh"
 
 // As many blocks as the registers allow without spilling in the loop.

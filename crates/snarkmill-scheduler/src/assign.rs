@@ -57,27 +57,32 @@ impl<W: Work> State<W> {
     }
 
     fn is_staging_high(&self) -> bool {
-        self.parts.iter().any(|(id, part)| id.job.priority() == Priority::High && part.phase == Phase::Staging)
+        self.parts.iter().any(|(id, part)| id.job.priority() == Priority::High && part.is_staging())
     }
 
     /// The parts that go with `first`, or `None` if it is worth waiting for more.
     fn batch_for(&self, first: PartId, device: usize) -> Option<Vec<PartId>> {
         let (part, seat, priority) = (&self.parts[&first], &self.devices[device], first.job.priority());
+        let wanted = self.jobs[&first.job].work.batch(&seat.crew.as_ref()?.device);
         // A long batch would keep a job with a deadline waiting.
         let makes_way = priority < Priority::High && self.first_ordinary_job()?.0.priority() == Priority::High;
-        if part.history.alone || priority == Priority::Critical || makes_way {
+        if wanted <= 1 || part.history.alone || priority == Priority::Critical || makes_way {
             return Some(vec![first]);
         }
-        let wanted = self.jobs[&first.job].work.batch(&seat.crew.as_ref()?.device).max(1);
-        let peers = || {
-            let peers = self.parts.range(first..).take_while(|(id, _)| id.job.priority() == priority);
-            peers.filter(|(_, peer)| peer.group == part.group && !peer.history.alone)
+        let in_line = || {
+            let peers =
+                self.parts.iter().filter(|(id, peer)| id.job.priority() == priority && peer.group == part.group);
+            peers.filter(|&(&id, peer)| !peer.history.alone && (peer.is_staging() || peer.is_ready() && id >= first))
         };
-        let batch: Vec<PartId> = peers().filter(|(_, peer)| peer.is_ready()).map(|(&id, _)| id).take(wanted).collect();
+        // Idle devices share what there is.
+        let is_idle = |seat: &&Seat<W>| seat.crew.is_some() && !seat.calls.iter().any(Call::is_ordinary_work);
+        let wanted = wanted.min(in_line().count().div_ceil(self.devices.iter().filter(is_idle).count().max(1)));
+        // Waiting for those at the front keeps a later job's parts from delaying an earlier job's answer.
+        let is_complete = in_line().take(wanted).all(|(_, peer)| peer.is_ready());
         let can_wait = seat.calls.iter().any(|call| !call.is_critical)
-            || peers().any(|(_, peer)| peer.since.elapsed() < BATCH_PATIENCE);
-        let will_grow = batch.len() < wanted && peers().any(|(_, peer)| peer.phase == Phase::Staging);
-        (!(can_wait && will_grow)).then_some(batch)
+            || in_line().any(|(_, peer)| peer.since.elapsed() < BATCH_PATIENCE);
+        let ready = in_line().filter(|(_, peer)| peer.is_ready()).map(|(&id, _)| id);
+        (is_complete || !can_wait).then(|| ready.take(wanted).collect())
     }
 
     fn compute(&mut self, device: usize, batch: &[PartId], shared: &Arc<Shared<W>>) {
@@ -150,5 +155,9 @@ impl<W: Work> Call<W> {
 impl<W: Work> Flight<W> {
     fn is_ready(&self) -> bool {
         self.phase == Phase::Ready
+    }
+
+    fn is_staging(&self) -> bool {
+        self.phase == Phase::Staging
     }
 }

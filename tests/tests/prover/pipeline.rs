@@ -190,6 +190,40 @@ fn a_streaming_device_gets_waiting_partitions_of_one_key_together() {
 }
 
 #[test]
+fn a_batch_waits_for_an_earlier_job_while_the_device_is_busy() {
+    let (device, synthesis) = (Gate::default(), Gate::default());
+    let rig = Rig::gated(&device);
+    rig.batch.store(4, SeqCst);
+    let prover = prover(Config { threads: NonZeroUsize::new(4), ..rig::config(&[&rig]) });
+    prover.preload(SMALL.id, Priority::Normal).unwrap();
+    let first = prover.submit(SMALL.job(1));
+    device.await_arrivals(1);
+    let earlier = prover.submit(SMALL.hooked_job(2, synthesis.hook()));
+    synthesis.await_arrivals(2);
+    let later = prover.submit(SMALL.job(4));
+    until(|| later.control().progress().ready == 4);
+    synthesis.open();
+    device.await_arrivals(2);
+    assert_eq!((earlier.control().progress().ready, later.control().progress().ready), (0, 2));
+    device.open();
+    [(first, 1), (earlier, 2), (later, 4)].into_iter().for_each(|(job, count)| SMALL.assert_proves(job, count));
+}
+
+#[test]
+fn idle_streaming_devices_share_a_job_that_one_batch_would_hold() {
+    let gate = Gate::default();
+    let rigs = [Rig::gated(&gate), Rig::gated(&gate)];
+    rigs.iter().for_each(|rig| rig.batch.store(4, SeqCst));
+    let prover = prover(rig::serial_config(&[&rigs[0], &rigs[1]]));
+    prover.preload(SMALL.id, Priority::Normal).unwrap();
+    let job = prover.submit(SMALL.job(4));
+    gate.await_arrivals(2);
+    assert_eq!(rigs.each_ref().map(|rig| rig.calls.load(SeqCst)), [1, 1]);
+    gate.open();
+    SMALL.assert_proves(job, 4);
+}
+
+#[test]
 fn slow_synthesis_spreads_over_all_threads() {
     let gate = Gate::default();
     let prover = prover(Config { threads: NonZeroUsize::new(9), ..rig::config(&[&Rig::sound()]) });

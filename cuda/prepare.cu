@@ -44,33 +44,63 @@ struct alignas(8) ColumnEntry {
   u32 row, coefficient;
 };
 
-struct Columns {
+// The columns of C, and the points that they combine.
+struct Fold {
   const u64 *offsets;
   const ColumnEntry *entries;
   const Fr *coefficients;
-};
+  const Fp *transformed;
+  // The entries are cut into pieces of `piece_len`. Each piece that lies in one column has its sum here.
+  Fp *piece_sums;
+  u32 piece_len, log_size;
 
-// Adds to each of `sums` its column's combination of `transformed`, and encodes it in place.
-KERNEL(THREADS, 2) fold_columns(const Fp *transformed, u32 log_size, Columns columns, u32 count, Fp *sums, Endomorphism map) {
-  constexpr u32 LONGEST_SERIAL_COLUMN = 32, PLUS_ONE = 0, MINUS_ONE = 1;
-  auto term = [&](u64 index) {
-    ColumnEntry entry = columns.entries[index];
+  INLINE Xyzz term(u64 index, const Endomorphism &map) const {
+    constexpr u32 PLUS_ONE = 0, MINUS_ONE = 1;
+    ColumnEntry entry = entries[index];
     Xyzz point = point_at(transformed, reversed(entry.row, log_size));
     if (entry.coefficient == PLUS_ONE) return point;
     if (entry.coefficient == MINUS_ONE) return negated(point);
-    return multiple(point, load(columns.coefficients + entry.coefficient).integer(), map);
-  };
+    return multiple(point, load(coefficients + entry.coefficient).integer(), map);
+  }
 
+  // In every lane. The whole warp calls it.
+  INLINE Xyzz long_column(u64 first, u32 length, const Endomorphism &map) const {
+    u32 before = min(length, u32(piece_len - 1 - (first + piece_len - 1) % piece_len));
+    u32 pieces = (length - before) / piece_len, loose = length - pieces * piece_len;
+    auto summand = [&](u32 i) {
+      if (i >= loose) return Xyzz::load(piece_sums, (first + before) / piece_len + (i - loose));
+      return term(first + i + (i < before ? 0 : pieces * piece_len), map);
+    };
+    return warp_sum(loose + pieces, summand).from_lane(0);
+  }
+};
+
+// A warp per piece. The constant's column can hold a fifth of all entries, far too many for one.
+KERNEL(THREADS, 2) sum_column_pieces(Fold fold, u32 columns, Endomorphism map) {
+  u64 first = u64(warp_in_grid()) * fold.piece_len;
+  u32 next_column = 0;
+  for (u32 end = columns; next_column < end;) {
+    u32 middle = next_column + (end - next_column) / 2;
+    if (fold.offsets[middle] > first) end = middle;
+    else next_column = middle + 1;
+  }
+  if (fold.offsets[next_column] < first + fold.piece_len) return;
+  Xyzz sum = warp_sum(fold.piece_len, [&](u32 i) { return fold.term(first + i, map); });
+  if (worker_in_warp() == 0) sum.store(fold.piece_sums, warp_in_grid());
+}
+
+// Adds to each of `sums` its column's combination, from column `first` on, and encodes it in place.
+KERNEL(THREADS, 2) fold_columns(Fold fold, u32 first, u32 count, Fp *sums, Endomorphism map) {
+  constexpr u32 LONGEST_SERIAL_COLUMN = 32;
   u32 column = worker_in_grid();
-  u64 start = columns.offsets[min(column, count)];
-  u32 length = columns.offsets[min(column + 1, count)] - start;
+  u64 start = fold.offsets[first + min(column, count)];
+  u32 length = fold.offsets[first + min(column + 1, count)] - start;
   bool is_long = length > LONGEST_SERIAL_COLUMN;
   Xyzz sum = column < count ? point_at(sums, column) : Xyzz::infinity();
-  for (u32 index = 0; index < length && !is_long; index++) sum = plus(sum, term(start + index));
+  for (u32 index = 0; index < length && !is_long; index++) sum = plus(sum, fold.term(start + index, map));
   for (u32 left = __ballot_sync(~0u, is_long); left; left &= left - 1) {
     u32 owner = __ffs(left) - 1;
-    u64 first = __shfl_sync(~0u, start, owner);
-    Xyzz total = warp_sum(__shfl_sync(~0u, length, owner), [&](u32 index) { return term(first + index); }).from_lane(0);
+    Xyzz total = fold.long_column(__shfl_sync(~0u, start, owner), __shfl_sync(~0u, length, owner), map);
     if (worker_in_warp() == owner) sum = plus(sum, total);
   }
   if (column < count) encode(sum.to_affine()).store_in_order(sums, column);

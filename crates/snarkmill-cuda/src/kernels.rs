@@ -46,7 +46,15 @@ parameters! {
     Waves { blocks: u32, max_batch: u32 }
     Table { column_bits: u32, row_bits: u32 }
     Endomorphism { beta: [u64; 6], lambda: [u8; 32] }
-    Columns { offsets: Ptr<u64>, entries: Ptr<ColumnEntry>, coefficients: Ptr<Limbs> }
+    Fold {
+        offsets: Ptr<u64>,
+        entries: Ptr<ColumnEntry>,
+        coefficients: Ptr<Limbs>,
+        transformed: Ptr<Fp>,
+        piece_sums: Ptr<Fp>,
+        piece_len: u32,
+        log_size: u32,
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -142,5 +150,6 @@ kernels! {
     ramp_points(points: Ptr<Fp>, count: u32, map: Endomorphism);
     butterfly_points(points: Ptr<Fp>, log_size: u32, level: u32, roots: Roots, scale: Limbs, map: Endomorphism);
     encode_transformed(points: Ptr<Fp>, log_size: u32, first: u32, count: u32, encoded: Ptr<Fp>);
-    fold_columns(transformed: Ptr<Fp>, log_size: u32, columns: Columns, count: u32, sums: Ptr<Fp>, map: Endomorphism);
+    sum_column_pieces(fold: Fold, columns: u32, map: Endomorphism);
+    fold_columns(fold: Fold, first: u32, count: u32, sums: Ptr<Fp>, map: Endomorphism);
 }

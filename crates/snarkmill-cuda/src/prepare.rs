@@ -16,7 +16,7 @@ use snarkmill_pce::{Columns, CompiledCircuit, Matrix};
 use crate::CudaBackend;
 use crate::driver::{Grid, Ptr, Stream};
 use crate::error::Result;
-use crate::kernels::{self, Endomorphism, Queue};
+use crate::kernels::{Endomorphism, Fold, Queue};
 use crate::ntt::log_size;
 use crate::point::{Fp, Group};
 use crate::section::Encoded;
@@ -26,6 +26,8 @@ use crate::vram::Allocation;
 const THREADS: usize = 128;
 /// The points that are encoded and brought back at once.
 const CHUNK_LEN: usize = 1 << 21;
+/// The entries of a long column that one warp sums.
+const PIECE_LEN: usize = 256;
 
 struct Preparation<'a> {
     backend: &'a CudaBackend,
@@ -124,21 +126,24 @@ impl Preparation<'_> {
     fn fold(&self, circuit: &CompiledCircuit, columns: &Columns, l: &Encoded<'_>, encoded: &mut [u8]) -> Result<()> {
         let arrays =
             [self.upload(&columns.offsets)?, self.upload(&columns.entries)?, self.upload(circuit.coefficients())?];
-        let (entries, coefficients, sums) = (arrays[1].start(), arrays[2].start(), self.chunk.start());
+        let pieces = columns.entries.len() / PIECE_LEN;
+        let piece_sums = self.backend.allocate(Group::G1.xyzz(pieces) * size_of::<Fp>())?;
+        let fold = Fold {
+            offsets: arrays[0].start(),
+            entries: arrays[1].start(),
+            coefficients: arrays[2].start(),
+            transformed: self.points.start(),
+            piece_sums: piece_sums.start(),
+            piece_len: PIECE_LEN as u32,
+            log_size: self.log_size,
+        };
+        let (warps, count) = (Grid::covering(32 * pieces, THREADS), columns.offsets.len() as u32 - 1);
+        self.queue.sum_column_pieces(Unit::Prepare, warps, fold, count, self.map)?;
+        let sums = self.chunk.start();
         for (range, encoded) in chunks(encoded) {
-            let columns = kernels::Columns { offsets: arrays[0].start().add(range.start), entries, coefficients };
-            let (grid, count) = (Grid::covering(range.len(), THREADS), range.len() as u32);
+            let (grid, first, count) = (Grid::covering(range.len(), THREADS), range.start as u32, range.len() as u32);
             self.load(l, range, sums)?;
-            self.queue.fold_columns(
-                Unit::Prepare,
-                grid,
-                self.points.start(),
-                self.log_size,
-                columns,
-                count,
-                sums,
-                self.map,
-            )?;
+            self.queue.fold_columns(Unit::Prepare, grid, fold, first, count, sums, self.map)?;
             self.queue.stream.download(encoded, sums.cast())?;
         }
         Ok(())

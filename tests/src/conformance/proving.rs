@@ -131,7 +131,8 @@ pub fn bad_tasks(backend: &dyn Backend) {
 
 /// Checks that [`Backend::prepare`] derives the very bytes that the trapdoor gives.
 pub fn prepare(backend: &dyn Backend, log_size: u32) {
-    let large = [TestCircuit::poseidon(1), TestCircuit::random(Style::Bits, 3 << log_size >> 2, 9, 100)];
+    // Poseidon's round constants give the constant a column that a GPU sums in several pieces.
+    let large = [TestCircuit::poseidon(13), TestCircuit::random(Style::Bits, 3 << log_size >> 2, 9, 100)];
     for circuit in circuits::corner_cases().into_iter().chain(large) {
         let (keys, last) = (Keys::new(circuit), Mutex::new((0, 1)));
         let progress = |done, total| *last.lock().unwrap() = (done, total);

@@ -150,6 +150,11 @@ fn a_key_that_does_not_fit_streams_from_its_file_and_then_from_pinned_memory() {
         assert_eq!(backend.prove(key, USAGE, &tasks).unwrap(), expected);
         assert_eq!(backend.load(key, USAGE).unwrap().pinned, if pinned_keys > 0 { residency.from_file } else { 0 });
         assert_eq!(backend.info().allocations, allocations);
+
+        let over_a_batch = 0..=residency.batch;
+        let many: Vec<_> = over_a_batch.clone().map(|index| tasks[index % 2]).collect();
+        let sums: Vec<_> = over_a_batch.map(|index| expected[index % 2]).collect();
+        assert_eq!(backend.prove(key, USAGE, &many).unwrap(), sums);
     }
 }
 
@@ -213,8 +218,12 @@ fn a_dense_witness_proves_under_every_cap_that_holds_its_vectors() {
     let uploaded = [least, least + 2 * MIB].map(|cap| {
         let (backend, pool) = capped(cap, 0);
         let witness = Witness::capture(circuit, PackedWriter::in_pool(&pool, PackedSize::default()).unwrap()).unwrap();
-        assert_eq!(backend.prove(&keys.plain, USAGE, &[Task { witness: &witness, rows: None }]).unwrap(), expected);
-        backend.info().upload_time > Duration::ZERO
+        let task = Task { witness: &witness, rows: None };
+        assert_eq!(backend.prove(&keys.plain, USAGE, &[task]).unwrap(), expected);
+        let was_uploaded = backend.info().upload_time > Duration::ZERO;
+        // A batch whose witnesses do not fit is split.
+        assert_eq!(backend.prove(&keys.plain, USAGE, &[task; 3]).unwrap(), expected.repeat(3));
+        was_uploaded
     });
     assert_eq!(uploaded, [false, true]);
 }

@@ -198,7 +198,8 @@ impl Backend for CudaBackend {
     fn load(&self, key: &Arc<CircuitKey>, usage: KeyUse) -> Result<Residency, BackendError> {
         let sections = Encoded::all(key, usage.b_g2);
         let loaded = self.load_key(self.class_for(key, usage)?, key, &sections, self.room_for(key))?;
-        let mut residency = Residency { resident: 0, pinned: 0, from_file: 0, batch: batch_size(&loaded, &sections) };
+        let mut residency =
+            Residency { resident: 0, pinned: 0, from_file: 0, batch: batch_size(&loaded, &sections, usage) };
         for (encoded, resident) in sections.iter().zip(&loaded.sections) {
             if resident.is_some() {
                 residency.resident += encoded.bytes() as u64;
@@ -231,7 +232,7 @@ impl Backend for CudaBackend {
     ) -> Result<Vec<PartialSums>, BackendError> {
         tasks.iter().try_for_each(|task| key.check_task(task))?;
         let batches: Result<Vec<_>> =
-            tasks.chunks(Lane::MAX_BATCH).map(|batch| self.prove_batch(key, usage, batch)).collect();
+            tasks.chunks(Lane::max_batch(usage.urgent)).map(|batch| self.prove_batch(key, usage, batch)).collect();
         Ok(batches?.concat())
     }
 

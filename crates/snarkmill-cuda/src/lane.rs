@@ -88,27 +88,31 @@ pub(crate) struct Lane {
     uploaded: Event,
     started: Event,
     finished: Event,
+    /// The room of one [`Fp`] for [`first_bad`](Self::first_bad), then the bit sums.
     results: Allocation,
     witnesses: Option<Allocation>,
     account: Account,
 }
 
 impl Lane {
-    /// The most tasks that share one pass over streamed points: a whole PoRep.
-    pub(crate) const MAX_BATCH: usize = 10;
     /// The MSMs of one task.
     pub(crate) const SECTIONS: usize = 4;
-    const RESULTS_LEN: usize = Self::MAX_BATCH * Self::SECTIONS * Msm::RESULT_LEN;
+
+    /// The most tasks that share one pass over streamed points: a whole PoRep, unless they are urgent.
+    pub(crate) fn max_batch(urgent: bool) -> usize {
+        if urgent { 1 } else { 10 }
+    }
 
     pub(crate) fn new(device: &CudaDevice, urgent: bool) -> Result<Self> {
         let context: &Arc<Context> = &device.context;
+        let results_len = 1 + Self::max_batch(urgent) * Self::SECTIONS * Msm::RESULT_LEN;
         Ok(Self {
             stream: Stream::new(context, urgent)?,
             upload_started: Event::new(context)?,
             uploaded: Event::new(context)?,
             started: Event::new(context)?,
             finished: Event::new(context)?,
-            results: device.vram.allocate(size_of::<Fp>() * (Self::RESULTS_LEN + 1), Account::Keys)?,
+            results: device.vram.allocate(size_of::<Fp>() * results_len, Account::Keys)?,
             witnesses: None,
             account: if urgent { Account::Urgent } else { Account::Witnesses },
         })
@@ -116,12 +120,12 @@ impl Lane {
 
     /// Where MSM number `index` leaves its bit sums.
     pub(crate) fn result(&self, index: usize) -> Ptr<Fp> {
-        self.results.start::<Fp>().add(index * Msm::RESULT_LEN)
+        self.results.start::<Fp>().add(1 + index * Msm::RESULT_LEN)
     }
 
     /// A word per section, for the first streamed point that is bad.
     pub(crate) fn first_bad(&self) -> Ptr<u32> {
-        self.results.start::<Fp>().add(Self::RESULTS_LEN).cast()
+        self.results.start()
     }
 
     pub(crate) fn witness_room_len(&self) -> usize {

@@ -37,7 +37,7 @@ impl CudaBackend {
         Room { least, best: least.max(vector + best_room) }
     }
 
-    /// At most [`Lane::MAX_BATCH`] tasks.
+    /// At most [`Lane::max_batch`] tasks.
     pub(crate) fn prove_batch(
         &self,
         key: &Arc<CircuitKey>,
@@ -55,7 +55,7 @@ impl CudaBackend {
         // Witnesses go to the lane, where their upload overlaps the previous partition; failing that
         // to the workspace; and on a card too small for that, they stay in pinned host memory.
         let bytes = DeviceTask::bytes(tasks);
-        let full_batch = if is_alone { bytes } else { bytes / tasks.len() * batch_size(&loaded, &sections) };
+        let full_batch = if is_alone { bytes } else { bytes / tasks.len() * batch_size(&loaded, &sections, usage) };
         let wanted = full_batch.min(MAX_SPARE_WITNESS_ROOM).max(bytes);
         // The slack lets a slightly wider witness allocate nothing.
         let own_room = lane.witness_room(&self.device, bytes, wanted + wanted / 32)?;
@@ -110,8 +110,8 @@ impl CudaBackend {
 }
 
 /// How many tasks should share a pass.
-pub(crate) fn batch_size(loaded: &LoadedKey, sections: &[Encoded<'_>]) -> usize {
-    if loaded.sections[1..sections.len()].iter().all(Option::is_some) { 1 } else { Lane::MAX_BATCH }
+pub(crate) fn batch_size(loaded: &LoadedKey, sections: &[Encoded<'_>], usage: KeyUse) -> usize {
+    if loaded.sections[1..sections.len()].iter().all(Option::is_some) { 1 } else { Lane::max_batch(usage.urgent) }
 }
 
 struct Batch<'a> {

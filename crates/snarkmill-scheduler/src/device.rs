@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver, RecvTimeoutError, Sender};
 
-use crate::Work;
 use crate::state::{Shared, Worker};
 use crate::work::guarded;
+use crate::{Stopped, Work};
 
 /// Something that computes parts, for several threads at once.
 pub trait Device: Send + Sync + 'static {
@@ -62,7 +62,7 @@ impl<D> Crew<D> {
 pub(crate) fn keep<W: Work>(shared: &Arc<Shared<W>>, spec: &DeviceSpec<W::Device>, worker: Worker) {
     let device = match guarded(&spec.open).unwrap_or_else(|panic| Err(panic.to_string())) {
         Ok(device) => Arc::new(device),
-        Err(cause) => return shared.update(|state| state.opened(worker, Err(cause))),
+        Err(cause) => return shared.update(|state| state.opened(worker, Err(cause), &shared.options)),
     };
     thread::scope(|scope| {
         let (employed, dismissal) = channel::bounded(0);
@@ -71,7 +71,7 @@ pub(crate) fn keep<W: Work>(shared: &Arc<Shared<W>>, spec: &DeviceSpec<W::Device
             let critical = hire(scope, &*device, [format!("{} critical", spec.name)])?;
             Ok(Crew { device: device.clone(), ordinary, critical, _employed: employed })
         });
-        shared.update(|state| state.opened(worker, crew));
+        shared.update(|state| state.opened(worker, crew, &shared.options));
         if let Some(timeout) = spec.stall_timeout {
             report_progress(shared, &device, worker, &dismissal, timeout / 4);
         }
@@ -88,7 +88,7 @@ fn hire<'scope, D: Device>(
         let orders = orders.clone();
         let serve = move || orders.iter().for_each(|order| drop(guarded(|| order(device))));
         let spawned = thread::Builder::new().name(name.replace('\0', "")).spawn_scoped(scope, serve);
-        spawned.map_err(|cause| format!("cannot start a thread: {cause}"))?;
+        spawned.map_err(|cause| Stopped::NoThread(cause.to_string()).to_string())?;
     }
     Ok(sender)
 }

@@ -157,8 +157,8 @@ impl<W: Work> State<W> {
         }
     }
 
-    pub(crate) fn opened(&mut self, worker: Worker, crew: Result<Crew<W::Device>, String>) {
-        let (seat, options) = (&mut self.devices[worker.device], &self.options);
+    pub(crate) fn opened(&mut self, worker: Worker, crew: Result<Crew<W::Device>, String>, options: &Options) {
+        let seat = &mut self.devices[worker.device];
         // An opening that comes late may find another in its place.
         if self.bin.is_none() || seat.crew.is_some() || seat.generation != worker.generation {
             return;

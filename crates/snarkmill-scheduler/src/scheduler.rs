@@ -19,6 +19,8 @@ use crate::{Budget, Control, DeviceSpec, Handle, Priority, Status, Stopped, Thre
 pub(crate) const TICK: Duration = Duration::from_millis(20);
 /// How long dropping a scheduler waits for its devices to close.
 const CLOSING_TIME: Duration = Duration::from_secs(10);
+/// As good as never, yet safe to multiply and to add to the clock.
+const LONGEST_DELAY: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// How devices are driven.
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +77,7 @@ impl<W: Work> Scheduler<W> {
         if devices.is_empty() {
             return Err(StartError::NoDevices);
         }
+        let options = Options { reopen_delay: options.reopen_delay.min(LONGEST_DELAY), ..options };
         let (bin, garbage) = channel::unbounded();
         let state = Mutex::new(State {
             jobs: Default::default(),
@@ -84,7 +87,6 @@ impl<W: Work> Scheduler<W> {
             unopened: Default::default(),
             opening: Default::default(),
             counters: Default::default(),
-            options,
             serial: 0,
             draining: false,
             bin: Some(bin),

@@ -129,7 +129,6 @@ pub(crate) struct State<W: Work> {
     /// The groups in which a job is being opened.
     pub(crate) opening: HashSet<u64>,
     pub(crate) counters: Counters,
-    pub(crate) options: Options,
     pub(crate) serial: u64,
     pub(crate) draining: bool,
     /// Takes what may be slow to drop to a thread of its own. `None` once the scheduler is dropped.

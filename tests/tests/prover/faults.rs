@@ -107,6 +107,21 @@ fn the_others_take_a_quarantined_devices_work() {
 }
 
 #[test]
+fn a_device_that_is_never_to_be_reopened_still_hands_back_its_work() {
+    let gate = Gate::default();
+    let hung = Rig::gated(&gate);
+    let config = rig::config(&[&hung, &Rig::sound()]);
+    let prover = prover(Config { stall_timeout: 3 * STALL_TIMEOUT, reopen_delay: Duration::MAX, ..config });
+    prover.preload(SMALL.id, Priority::Normal).unwrap();
+    let job = prover.submit(SMALL.job(4));
+    gate.await_arrivals(1);
+    until(|| job.control().progress().done == 4);
+    gate.open();
+    SMALL.assert_proves(job, 4);
+    assert_eq!((prover.status().devices[0].health, hung.openings.load(SeqCst)), (Health::Quarantined, 1));
+}
+
+#[test]
 fn a_hung_device_is_given_up_and_its_work_requeued() {
     let gate = Gate::default();
     let hang = gate.clone();

@@ -217,7 +217,10 @@ impl Proving {
         if assignment.rows.is_none() && key.circuit().is_none() {
             return Err(Error::NoMatrices(self.circuit_id().into()));
         }
-        key.check_task(&assignment.task()).map_err(|cause| Error::in_partition(partition, cause))?;
+        if let Err(cause) = key.check_task(&assignment.task()) {
+            self.doubt_dimensions();
+            return Err(Error::in_partition(partition, cause));
+        }
         let Some(expected) = self.source.circuits().and_then(|circuits| circuits.public_inputs(partition)) else {
             return Ok(());
         };

@@ -95,6 +95,29 @@ fn other_provers_bring_matrices_or_evaluated_rows(hardware: &Hardware) {
     assert_eq!(prover.status().devices[0].faults, 0);
 }
 
+#[test]
+fn wrong_dimensions_fail_only_the_job_that_brought_them() {
+    let slips: [fn(&mut pce::Dimensions); 2] = [
+        |dimensions| dimensions.rows += 1,
+        |dimensions| {
+            let positions = (0..dimensions.variables.total()).rev();
+            dimensions.b = positions.map(|position| dimensions.b.contains(position)).collect();
+        },
+    ];
+    for slip in slips {
+        let prover = prover(Hardware::Cpu.config());
+        prover.register(CircuitSpec::new("foreign", OTHER.key.clone()));
+        let submit = |edit: fn(&mut pce::Dimensions)| {
+            let pce::Synthesized { witness, rows, mut dimensions, .. } =
+                pce::synthesize(OTHER.partition(0), PackedWriter::new(), Default::default()).unwrap();
+            edit(&mut dimensions);
+            prover.submit(fixed(Job::from_evaluated("foreign", dimensions, [Evaluated { witness, rows }])))
+        };
+        assert_eq!(submit(slip).wait().unwrap_err().fault(), Fault::Input);
+        OTHER.assert_proves(submit(|_| ()), 1);
+    }
+}
+
 fn a_back_end_alone_gives_a_pending_proof(hardware: &Hardware) {
     let (key, witness) = (Keys::new(SMALL.circuit).plain, SMALL.partition(0).witness().into());
     let verifier = Verifier::new(key.key().verifying_key());

@@ -26,14 +26,12 @@ impl Proving {
             && let Some(circuit) = loaded.key.circuit()
             && let Ok(Some(constraint)) = circuit.first_unsatisfied(&staged.assignment.witness)
         {
-            // The matrices may be a stray job's, and must not condemn every later one.
-            if let (Ok(slot), true) = (&self.slot, loaded.is_unproven.load(Relaxed)) {
-                slot.disown(loaded);
-            }
+            self.doubt_circuit();
             return Failure::Job(Error::Unsatisfied { partition, constraint });
         }
         if earlier.iter().any(|sums| agree(sums, &answer.sums)) {
             if staged.assignment.is_foreign {
+                self.doubt_dimensions();
                 let cause = "it gives an invalid proof, repeatably, on a device that passes its self-test: the witness \
                              is unsatisfied, its rows are wrong, or the key is another circuit's";
                 return Failure::Job(Error::in_partition(partition, cause));
@@ -45,6 +43,21 @@ impl Proving {
         answer.device.upgrade().inspect(|device| loaded.distrust(device));
         let cause = format!("it gave an invalid proof for partition {partition}");
         Failure::Suspect(Error::Device { device: answer.device_name, cause })
+    }
+
+    /// Until a proof vouches for it, what is known of the circuit may be a stray job's, and must not
+    /// condemn every later one.
+    fn doubt_circuit(&self) {
+        if let (Ok(slot), true) = (&self.slot, self.loaded().is_unproven.load(Relaxed)) {
+            slot.disown(self.loaded());
+        }
+    }
+
+    /// The same for a circuit without matrices, whose dimensions are only what its first job said.
+    pub(super) fn doubt_dimensions(&self) {
+        if self.loaded().key.circuit().is_none() {
+            self.doubt_circuit();
+        }
     }
 
     /// Has the next job read the key again, since it may have been mended, and read the plain one.

@@ -45,6 +45,18 @@ fn work_waits_for_memory_and_never_passes_the_budget() {
 }
 
 #[test]
+fn a_batch_does_not_wait_for_partitions_that_the_budget_has_no_room_for() {
+    let rig = Rig::sound();
+    rig.batch.store(10, SeqCst);
+    let prover = prover(Config { memory: Some(80_000), ..rig::config(&[&rig]) });
+    prover.preload(SMALL.id, Priority::Normal).unwrap();
+    let jobs = [Priority::Low, Priority::Normal, Priority::High]
+        .map(|priority| prover.submit(SMALL.job(12).priority(priority)));
+    jobs.into_iter().for_each(|job| SMALL.assert_proves(job, 12));
+    assert!(prover.status().memory.peak <= 80_000);
+}
+
+#[test]
 fn a_partition_that_can_never_fit_says_what_it_needs() {
     let prover = prover(Config { memory: Some(16_000), ..Hardware::Cpu.config() });
     let error = failure(prover.submit(SMALL.job(1)));

@@ -210,6 +210,19 @@ fn a_batch_waits_for_an_earlier_job_while_the_device_is_busy() {
 }
 
 #[test]
+fn an_idle_device_does_not_wait_for_ever_for_an_earlier_job() {
+    let (rig, synthesis) = (Rig::sound(), Gate::default());
+    rig.batch.store(10, SeqCst);
+    let prover = prover(Config { threads: NonZeroUsize::new(2), ..rig::config(&[&rig]) });
+    prover.preload(SMALL.id, Priority::Normal).unwrap();
+    let earlier = prover.submit(SMALL.hooked_job(1, synthesis.hook()));
+    synthesis.await_arrivals(1);
+    SMALL.assert_proves(prover.submit(SMALL.job(12)), 12);
+    synthesis.open();
+    SMALL.assert_proves(earlier, 1);
+}
+
+#[test]
 fn idle_streaming_devices_share_a_job_that_one_batch_would_hold() {
     let gate = Gate::default();
     let rigs = [Rig::gated(&gate), Rig::gated(&gate)];

@@ -59,7 +59,7 @@ impl Backend for CpuBackend {
             memory_free: 0,
             allocations: 0,
             uploaded_bytes: 0,
-            upload_time: std::time::Duration::ZERO,
+            upload_time: Duration::ZERO,
             busy: self.busy.lock().total,
         }
     }

@@ -15,7 +15,7 @@ use snarkmill_daemon::{Address, Client};
 use snarkmill_devkit::{SampleOptions, sample};
 use snarkmill_service::{CircuitId, EngineOptions, KeyOptions, Request, Service, StageTimes, Tracker};
 
-use super::{Exclusive, compiled, stages_of, timed};
+use super::{Exclusive, between_answers, compiled, stages_of, timed};
 use crate::report::{Report, Stages, Value};
 use crate::tools::Running;
 
@@ -130,7 +130,7 @@ impl Interfaces {
         if let Some(in_flight) = self.in_flight {
             let ends = ends_of_a_stream(in_flight, start, prove, request)?;
             println!("    answered at {ends:.3?}");
-            let mean = (ends[ends.len() - 1] - ends[0]) / in_flight;
+            let mean = between_answers(&ends, in_flight).expect("one more was sent than are in flight");
             report.ours(format!("{name}, {in_flight} in flight, between answers"), mean)?;
             spacing = Some(mean);
         } else {

@@ -94,6 +94,16 @@ fn fastest(runs: u32, mut run: impl FnMut() -> Result<Duration>) -> Result<Durat
     (1..runs).try_fold(run()?, |best, _| Ok(best.min(run()?)))
 }
 
+/// The mean time between answers that came at `ends`, in order, with `in_flight` requests at once.
+///
+/// The first requests start together and share their work, so their answers may come bunched. It
+/// counts from whichever of those gives the longest time, and is `None` if no other request followed.
+fn between_answers(ends: &[Duration], in_flight: u32) -> Option<Duration> {
+    let (&last, earlier) = ends.split_last()?;
+    let first_wave = earlier.get(..in_flight as usize)?.iter().enumerate();
+    first_wave.map(|(index, &end)| (last - end) / (earlier.len() - index) as u32).max()
+}
+
 fn stages_of(times: &StageTimes) -> Stages {
     let all = [("queue", times.queue)].into_iter().chain(times.stages());
     all.map(|(stage, time)| (stage.into(), time.as_secs_f64())).collect()
@@ -129,4 +139,16 @@ fn backend_on(device: CudaDevice) -> Result<CudaBackend> {
 
 fn open_first_gpu(options: &DeviceOptions) -> Result<CudaDevice> {
     Ok(CudaDevice::open(&first_gpu()?, options)?)
+}
+
+#[test]
+fn bunched_answers_do_not_shorten_the_time_between_answers() {
+    let between = |ends: &[u64]| {
+        between_answers(&ends.iter().copied().map(Duration::from_secs).collect::<Vec<_>>(), 3).map(|gap| gap.as_secs())
+    };
+    assert_eq!(between(&[10, 20, 30, 40, 50, 60]), Some(10));
+    assert_eq!(between(&[28, 29, 30, 40, 50, 60]), Some(10));
+    assert_eq!(between(&[30, 30, 30, 60, 60, 60]), Some(10));
+    assert_eq!(between(&[10, 20, 40, 40]), Some(10));
+    assert_eq!(between(&[30, 30, 30]), None);
 }

@@ -11,7 +11,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinSet;
 
 use super::{Counters, Proofs, print_keys, residencies};
-use crate::bench::stages_of;
+use crate::bench::{between_answers, stages_of};
 use crate::report::{Report, Value};
 
 pub(super) fn alone(options: &Proofs, service: &Service, request: &Request, report: &mut Report) -> Result<()> {
@@ -24,8 +24,8 @@ pub(super) fn steady(options: &Proofs, service: &Service, request: &Request, rep
     let ends = Clients::start(service, request, options.in_flight, options.requests)?.wait()?;
     let (total, after) = (start.elapsed(), Counters::read(service)?);
     report.ours(format!("{name}, per proof"), total / options.requests)?;
-    if let [first, .., last] = ends[..] {
-        report.ours(format!("{name}, between answers"), (last - first) / (options.requests - 1))?;
+    if let Some(spacing) = between_answers(&ends, options.in_flight) {
+        report.ours(format!("{name}, between answers"), spacing)?;
     }
     let share = (after.busy - before.busy).div_duration_f64(total * after.devices);
     report.ours(format!("{name}, busy share"), Value::Share(share))

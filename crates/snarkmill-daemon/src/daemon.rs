@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use parking_lot::RwLock;
 use prost::Message;
-use snarkmill_service::{Answer, ProofKind, Service, ServiceError, Stopped, priority_of};
+use snarkmill_service::{Answer, Service, ServiceError, Stopped, priority_of};
 use tokio::sync::SetOnce;
 use tokio::task::JoinError;
 use tonic::Status;
@@ -79,7 +79,14 @@ impl Daemon {
 
     /// Sealing can take minutes to drain, and a PoSt that is refused in that time may be lost.
     fn is_sealing(&self) -> bool {
-        self.jobs.unfinished().iter().any(|job| matches!(job.circuit.kind, ProofKind::PoRep | ProofKind::Snap))
+        self.jobs.unfinished().iter().any(|job| Lane::of(job.circuit.kind) == Lane::Sealing)
+    }
+
+    /// Whether it is draining and has no job left. After that it takes none.
+    pub(crate) fn is_drained(&self) -> bool {
+        // Exclusive, to wait for a PoSt that was let in just as the last sealing job ended.
+        let phase = self.phase.write();
+        *phase == Phase::Draining && self.jobs.unfinished().is_empty()
     }
 
     async fn run(self: Arc<Self>, job: Arc<Job>, received: Received, ticket: Arc<Ticket>, collector: Collector) {

@@ -76,7 +76,7 @@ async fn run(config: &Config) -> Result<(), ServeError> {
     let mut warm_up = std::pin::pin!(blocking(move || warm_up(&starting, &settings)));
     let mut is_warm = false;
     let mut ticks = tokio::time::interval(TICK);
-    loop {
+    while !daemon.is_drained() {
         let phase = *daemon.phase.read();
         tokio::select! {
             result = &mut grpc => return Ok(result?),
@@ -95,9 +95,6 @@ async fn run(config: &Config) -> Result<(), ServeError> {
             }
             _ = ticks.tick() => {
                 daemon.jobs.forget_old_results();
-                if phase == Phase::Draining && daemon.jobs.unfinished().is_empty() {
-                    break;
-                }
                 if daemon.service.get().is_some_and(|service| service.prover().has_no_device()) {
                     return Err(ServeError::NoHealthyDevice);
                 }
@@ -128,17 +125,19 @@ fn warm_up(daemon: &Daemon, config: &Config) -> Result<(), ServiceError> {
 async fn enter(phase: Phase, daemon: &Daemon, health: &HealthReporter) {
     *daemon.phase.write() = phase;
     let (serving, message, state) = match phase {
-        Phase::Starting => (ServingStatus::NotServing, "starting", NotifyState::Status("starting")),
-        Phase::Ready => (ServingStatus::Serving, "ready", NotifyState::Ready),
+        Phase::Starting => (ServingStatus::NotServing, "starting", None),
+        Phase::Ready => (ServingStatus::Serving, "ready", Some(NotifyState::Ready)),
         Phase::Draining => {
-            (ServingStatus::NotServing, "draining; a second signal stops at once", NotifyState::Stopping)
+            (ServingStatus::NotServing, "draining; a second signal stops at once", Some(NotifyState::Stopping))
         }
     };
     for service in ["", SERVICE_NAME] {
         health.set_service_status(service, serving).await;
     }
     tracing::info!("{message}");
-    if let Err(error) = sd_notify::notify(&[state]) {
+    // systemd shows the last status text until it is told another.
+    let states: Vec<_> = state.into_iter().chain([NotifyState::Status(message)]).collect();
+    if let Err(error) = sd_notify::notify(&states) {
         tracing::warn!(%error, "cannot notify systemd");
     }
 }

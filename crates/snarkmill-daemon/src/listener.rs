@@ -73,7 +73,9 @@ impl SocketFile {
         let socket = UnixSocket::new_stream()?;
         socket.bind(&path)?;
         // Nobody can connect before `listen`, so nobody gets in under the wrong permissions.
-        chown(&path, None, group)?;
+        chown(&path, None, group).map_err(|cause| {
+            io::Error::new(cause.kind(), format!("{cause}: this user has to belong to server.socket_group"))
+        })?;
         fs::set_permissions(&path, Permissions::from_mode(mode))?;
         Ok(Self { listener: socket.listen(BACKLOG)?, path })
     }

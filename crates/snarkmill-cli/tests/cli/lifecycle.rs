@@ -30,7 +30,8 @@ fn it_listens_at_once_and_is_ready_when_its_keys_are_warm() {
     sandbox.verify(&request, &proof_of(grpc.wait(early))).succeeds();
     systemd.set_nonblocking(true).unwrap();
     let mut told = [0; 64];
-    eventually("READY=1", || systemd.recv(&mut told).ok().filter(|_| told.starts_with(b"READY=1")));
+    let len = eventually("READY=1", || systemd.recv(&mut told).ok().filter(|_| told.starts_with(b"READY=1")));
+    assert_eq!(String::from_utf8_lossy(&told[..len]), "READY=1\nSTATUS=ready\n");
 }
 
 #[test]
@@ -50,6 +51,18 @@ fn sigterm_drains() {
     sandbox.verify(&request, &proof_of(grpc.wait(running))).succeeds();
     assert!(daemon.exit().success());
     assert!(!sandbox.path("socket").exists());
+}
+
+#[test]
+fn two_signals_at_once_still_stop_an_idle_daemon_cleanly() {
+    let sandbox = Sandbox::new(&[]);
+    let mut daemon = Daemon::on_socket(&sandbox, "socket", "");
+    daemon.logged("ready");
+    // A stopped process gets both together when it continues.
+    for signal in ["STOP", "TERM", "INT", "CONT"] {
+        daemon.signal(signal);
+    }
+    assert!(daemon.exit().success());
 }
 
 #[test]

@@ -17,6 +17,9 @@ use crate::keys::PARAMS_VARIABLE;
 use crate::{Error, Header, KeyDirectory, PARTITION_PROOF_LEN, ProofKind, Request};
 use crate::{aggregate, c1, porep, post, registry, snap};
 
+/// Has upstream check keys against their published digests.
+const DIGESTS_VARIABLE: &str = "FIL_PROOFS_VERIFY_PRODUCTION_PARAMS";
+
 impl KeyDirectory {
     /// Points upstream's verifiers at this directory, by restarting the program if it has to.
     ///
@@ -24,11 +27,19 @@ impl KeyDirectory {
     /// safely. Unless it is already right, this replaces the process with a new run of the same
     /// command, and does not return. So call it before anything that must not happen twice.
     pub fn restart_for_upstream(&self) -> Result<(), Error> {
-        if env::var_os(PARAMS_VARIABLE).is_some_and(|current| current == self.params.as_os_str()) {
+        let is_pointed = env::var_os(PARAMS_VARIABLE).is_some_and(|current| current == self.params.as_os_str());
+        // Upstream's own check would refuse a key that we admit, and the proof would get the blame.
+        let unset = (self.insecure && env::var_os(DIGESTS_VARIABLE).is_some()).then_some(DIGESTS_VARIABLE);
+        if is_pointed && unset.is_none() {
             return Ok(());
         }
-        let restart =
-            |program| Command::new(program).args(env::args_os().skip(1)).env(PARAMS_VARIABLE, &self.params).exec();
+        let restart = |program| {
+            let mut command = Command::new(program);
+            if let Some(variable) = unset {
+                command.env_remove(variable);
+            }
+            command.args(env::args_os().skip(1)).env(PARAMS_VARIABLE, &self.params).exec()
+        };
         let cause = env::current_exe().map_or_else(|cause| cause, restart);
         Err(Error::Upstream(format!("cannot restart with {PARAMS_VARIABLE} set: {cause}")))
     }

@@ -145,7 +145,7 @@ impl MerkleProof {
     }
 }
 
-/// Decodes one whole item as `bincode::deserialize` would.
+/// Decodes an item as `bincode::deserialize` would, but refuses bytes after its end.
 pub(crate) fn from_bincode<'a, T: Deserialize<'a>>(item: &'a [u8]) -> Result<T, String> {
     bincode::options().with_fixint_encoding().deserialize(item).map_err(|cause| match *cause {
         bincode::ErrorKind::Io(_) => "it is cut short".into(),

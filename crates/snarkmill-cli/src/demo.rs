@@ -9,8 +9,8 @@ use clap::Args;
 use snarkmill_service::{CircuitId, EngineOptions, KeyOptions, LogOptions};
 
 use crate::display::{say, stage_table, tracking};
+use crate::files::write_proof;
 use crate::keys::setup;
-use crate::prove::write_proof;
 use crate::sample::default_sample;
 
 #[derive(Args)]

@@ -119,7 +119,7 @@ fn memory(budget: u64) -> Result<String> {
 
 fn cache(keys: &KeyDirectory) -> Result<String> {
     let directory = keys.cache.display();
-    crate::prove::check_writable(&keys.cache).context("mend its permissions, or name another with --cache")?;
+    crate::files::check_writable(&keys.cache).context("mend its permissions, or name another with --cache")?;
     Ok(format!("{directory} is writable"))
 }
 

@@ -37,11 +37,12 @@ impl Setup {
         for &circuit in &self.circuits {
             snarkmill_devkit::check_setup(circuit, &directory)?;
         }
+        // Before any file is written, since that file would stop a second try.
+        let service = crate::start(&self.keys, &self.engine)?;
         if self.aggregation {
             let path = spinning("SnarkPack key", || snarkmill_devkit::setup_aggregation(&directory, self.seed))?;
             say!("wrote {}", path.display())?;
         }
-        let service = crate::start(&self.keys, &self.engine)?;
         for &circuit in &self.circuits {
             setup(&service, circuit, self.seed, self.prepared)?;
         }

@@ -3,6 +3,7 @@
 mod demo;
 mod display;
 mod doctor;
+mod files;
 mod keys;
 mod prove;
 mod sample;

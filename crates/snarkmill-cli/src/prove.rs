@@ -1,8 +1,6 @@
 //! `snarkmill prove`.
 
 use std::collections::HashSet;
-use std::fs;
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -14,11 +12,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use serde_json::{Map, json};
 use snarkmill_daemon::{Address, Client};
-use snarkmill_filecoin::SectorIdentity;
-use snarkmill_service::{Answer, EngineOptions, KeyOptions, LogOptions, Request, Service, StageTimes};
-use snarkmill_store::{IfExists, write_atomically};
+use snarkmill_service::{Answer, EngineOptions, KeyOptions, LogOptions, Service, StageTimes};
 
 use crate::display::{self, say};
+use crate::files::{Sector, check_writable, refuse_overwriting, write_proof};
 
 #[derive(Args)]
 pub(crate) struct Prove {
@@ -43,22 +40,6 @@ pub(crate) struct Prove {
     keys: KeyOptions,
     #[command(flatten)]
     engine: EngineOptions,
-}
-
-#[derive(Args)]
-pub(crate) struct Sector {
-    /// The miner's actor id, which a C1 output does not state
-    #[arg(long, value_name = "ID")]
-    miner: Option<u64>,
-    /// The sector's number, which a bare C1 output does not state
-    #[arg(long, value_name = "N")]
-    sector_number: Option<u64>,
-}
-
-impl Sector {
-    pub(crate) fn read(&self, path: &Path) -> Result<Request> {
-        Ok(Request::read(path, &SectorIdentity { miner_id: self.miner, sector_number: self.sector_number })?)
-    }
 }
 
 enum Prover {
@@ -162,26 +143,4 @@ impl Prove {
         }
         proved.map(|(.., times)| times)
     }
-}
-
-pub(crate) fn refuse_overwriting(inputs: &[PathBuf], outputs: &[PathBuf]) -> Result<()> {
-    let inputs: HashSet<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
-    for existing in outputs.iter().filter_map(|output| output.canonicalize().ok()) {
-        ensure!(!inputs.contains(&existing), "--out would overwrite the input {}", existing.display());
-        let is_key =
-            existing.extension().is_some_and(|extension| ["params", "vk", "srs"].iter().any(|key| extension == *key));
-        ensure!(!is_key, "--out would overwrite the key {}", existing.display());
-        ensure!(existing.is_file(), "{} is not a regular file", existing.display());
-    }
-    Ok(())
-}
-
-pub(crate) fn check_writable(directory: &Path) -> Result<()> {
-    let probe = fs::create_dir_all(directory).and_then(|()| tempfile::tempfile_in(directory));
-    probe.map(drop).with_context(|| format!("cannot write to {}", directory.display()))
-}
-
-pub(crate) fn write_proof(path: &Path, proof: &[u8]) -> Result<()> {
-    let written = write_atomically(path, IfExists::Replace, |file| file.write_all(proof));
-    written.with_context(|| format!("cannot write the proof to {}", path.display()))
 }

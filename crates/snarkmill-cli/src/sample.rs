@@ -38,7 +38,7 @@ impl Sample {
     pub(crate) fn run(self, log: LogOptions) -> Result<()> {
         let _log = log.start(None)?;
         let Self { circuit, seed, sectors, .. } = self;
-        crate::prove::refuse_overwriting(&self.vanilla, std::slice::from_ref(&self.out))?;
+        crate::files::refuse_overwriting(&self.vanilla, std::slice::from_ref(&self.out))?;
         ensure!(sectors.is_none() || circuit.kind == ProofKind::WindowPost, "--sectors is for a WindowPoSt");
         let request = if self.vanilla.is_empty() {
             spinning(format!("sampling {circuit}"), || {

@@ -9,7 +9,7 @@ use clap::Args;
 use snarkmill_service::{KeyOptions, LogOptions};
 
 use crate::display::say;
-use crate::prove::Sector;
+use crate::files::Sector;
 
 /// The largest proof, an aggregate, has 23 kB.
 const MAX_PROOF_LEN: usize = 1 << 20;

@@ -1,6 +1,7 @@
 //! The commands other than `serve`.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -36,6 +37,7 @@ fn setup_sample_prove_and_verify_fit_together() {
 
     let verify = || sandbox.command("verify request proof --params keys --insecure-params");
     verify().succeeds();
+    verify().env("FIL_PROOFS_VERIFY_PRODUCTION_PARAMS", "true").succeeds();
     let mut proof = fs::read(sandbox.path("proof")).unwrap();
     // Negates A, which leaves it a valid point.
     proof[0] ^= 0x20;
@@ -43,6 +45,13 @@ fn setup_sample_prove_and_verify_fit_together() {
     verify().fails_with("rejects it");
     sandbox.write("proof", &proof[1..]);
     verify().fails_with("191 bytes");
+}
+
+#[test]
+fn a_setup_that_cannot_start_leaves_no_file_in_the_way_of_the_next() {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.command("setup wpost-2k --params params --aggregation --device cuda:0").fails_with("no visible GPU");
+    assert!(sandbox.files("params").is_empty());
 }
 
 #[test]
@@ -75,6 +84,12 @@ fn a_failed_proof_names_its_cause_and_touches_no_file() {
     prove("some.vk").fails_with("would overwrite the key");
     sandbox.command("sample wpost-2k --out some.vk").fails_with("would overwrite the key");
     assert_eq!(fs::read(sandbox.path("some.vk")).unwrap(), b"a key");
+    sandbox.write("blob", "a key");
+    symlink("blob", sandbox.path("linked.params")).unwrap();
+    symlink("some.vk", sandbox.path("link")).unwrap();
+    for link in ["linked.params", "link"] {
+        prove(link).fails_with("would overwrite the key");
+    }
 
     sandbox.write("proof", "earlier");
     let key = sandbox.files("params").into_iter().find(|file| file.extension().unwrap() == "params").unwrap();

@@ -124,9 +124,10 @@ impl<W: Work> State<W> {
 
         let workers = shared.options.workers(id.is_critical());
         let crews = self.devices.iter().filter_map(|seat| seat.crew.as_ref());
-        let batches: usize = crews.map(|crew| self.jobs[&id].work.batch(&crew.device).max(1)).sum();
-        // A batch for each worker, one batch that is ready, and a part that is being finished.
-        let width = (workers + 1) * batches + 1;
+        // A part for each worker and one that is ready. Batches leave the last worker free, so they need one fewer.
+        let fill = |batch: usize| (workers + 1).max(workers.max(2) * batch);
+        // One more part is being finished.
+        let width = crews.map(|crew| fill(self.jobs[&id].work.batch(&crew.device))).sum::<usize>() + 1;
         let threads = shared.threads.pool(priority).current_num_threads();
         let is_starved = (1..threads).contains(&staging)
             && !peers().any(|part| part.phase == Phase::Ready)

@@ -80,7 +80,7 @@ impl<W: Work> State<W> {
         // Waiting for those at the front keeps a later job's parts from delaying an earlier job's answer.
         let is_complete = in_line().take(wanted).all(|(_, peer)| peer.is_ready());
         let can_wait = seat.calls.iter().any(|call| !call.is_critical)
-            || in_line().any(|(_, peer)| peer.since.elapsed() < BATCH_PATIENCE);
+            || in_line().take(wanted).any(|(_, peer)| peer.since.elapsed() < BATCH_PATIENCE);
         let ready = in_line().filter(|(_, peer)| peer.is_ready()).map(|(&id, _)| id);
         (is_complete || !can_wait).then(|| ready.take(wanted).collect())
     }

@@ -147,15 +147,15 @@ fn proves_high_work_beside_a_batch() -> bool {
     rig.batch.store(3, SeqCst);
     let prover = prover(rig::config(&[&rig]));
     prover.preload(SMALL.id, Priority::Normal).unwrap();
-    let sealing = prover.submit(SMALL.job(9));
+    let sealing = prover.submit(SMALL.job(7));
     gate.await_arrivals(1);
-    until(|| sealing.control().progress().ready + calls.lock().iter().sum::<usize>() == 9);
+    until(|| sealing.control().progress().ready + calls.lock().iter().sum::<usize>() == 7);
     let is_batch = calls.lock()[0] > 1;
     if is_batch {
         assert_eq!(calls.lock().len(), 1);
         OTHER.assert_proves(prover.submit(OTHER.job(1).priority(Priority::High)), 1);
     }
     gate.open();
-    SMALL.assert_proves(sealing, 9);
+    SMALL.assert_proves(sealing, 7);
     is_batch
 }

@@ -52,8 +52,10 @@ impl Report {
 
 impl Doctor {
     pub(crate) fn run(self, log: LogOptions) -> Result<()> {
+        // The file's trace belongs to the daemon, which may be running.
+        let trace = self.settings.engine.trace.clone();
         let config = self.settings.resolve(log)?;
-        let _log = config.log.start(config.engine.trace.as_deref())?;
+        let _log = config.log.start(trace.as_deref())?;
         let (keys, report) = (config.keys.directory()?, &mut Report::default());
         if !config.without_effect.is_empty() {
             report.note("config", format!("no effect here: {}", config.without_effect.join(", ")))?;

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use snarkmill::key::{Binding, Destination};
 use snarkmill_service::{ByteSize, CircuitId, EngineOptions, KeyOptions, LogOptions, Service};
@@ -34,7 +34,8 @@ impl Setup {
     pub(crate) fn run(self, log: LogOptions) -> Result<()> {
         let _log = log.start(self.engine.trace.as_deref())?;
         let directory = self.keys.directory()?.params;
-        for &circuit in &self.circuits {
+        for (index, &circuit) in self.circuits.iter().enumerate() {
+            ensure!(!self.circuits[..index].contains(&circuit), "{circuit} is named twice");
             snarkmill_devkit::check_setup(circuit, &directory)?;
         }
         // Before any file is written, since that file would stop a second try.

@@ -103,7 +103,7 @@ impl Prove {
             };
             outputs = self.requests.iter().map(|request| self.out.join(name(request))).collect();
         }
-        refuse_overwriting(&self.requests, &outputs)?;
+        refuse_overwriting(&[&self.requests, self.engine.trace.as_slice()].concat(), &outputs)?;
         let absolute = std::path::absolute(&outputs[0])?;
         check_writable(absolute.parent().context("--out names no file")?)?;
         Ok(outputs)

@@ -30,7 +30,7 @@ pub(crate) struct Settings {
     #[command(flatten)]
     keys: KeyOptions,
     #[command(flatten)]
-    engine: EngineOptions,
+    pub(crate) engine: EngineOptions,
 }
 
 impl Settings {

@@ -8,6 +8,7 @@ use snarkmill_service::{Answer, Request, StageTimes};
 use tokio::runtime::{Builder, Runtime};
 use tonic::transport::{Channel, Endpoint};
 
+use crate::endpoints::{PING_INTERVAL, PING_TIMEOUT};
 use crate::proto::await_proof_response::Status as Outcome;
 use crate::proto::operator_client::OperatorClient;
 use crate::proto::proving_engine_client::ProvingEngineClient;
@@ -59,6 +60,8 @@ impl Client {
         let connect = || {
             let runtime = Builder::new_current_thread().enable_all().build()?;
             let endpoint = Endpoint::from_shared(url).map_err(first_cause)?.connect_timeout(TIMEOUT);
+            // A proof has no time limit, so only pings can tell that the host has gone.
+            let endpoint = endpoint.http2_keep_alive_interval(PING_INTERVAL).keep_alive_timeout(PING_TIMEOUT);
             Ok(Self { channel: runtime.block_on(endpoint.connect()).map_err(first_cause)?, runtime })
         };
         connect().map_err(|cause| ClientError::Connect { address: address.clone(), cause })

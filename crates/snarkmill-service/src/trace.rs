@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Debug;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -45,12 +45,18 @@ impl Timeline {
     pub(crate) fn create(path: &Path) -> io::Result<Self> {
         let mut start = Vec::new();
         if path.is_file() {
-            File::open(path)?.take(FIRST_EVENT.len() as u64).read_to_end(&mut start)?;
+            let earlier = File::open(path)?;
+            if let Err(TryLockError::WouldBlock) = earlier.try_lock() {
+                return Err(io::Error::other("another process is writing it"));
+            }
+            earlier.take(FIRST_EVENT.len() as u64).read_to_end(&mut start)?;
         }
         if !FIRST_EVENT.as_bytes().starts_with(&start) {
             return Err(io::Error::other("it exists, and is not an earlier trace"));
         }
         let mut file = BufWriter::new(File::create(path)?);
+        // A pipe, or a file system without locks, only goes unguarded.
+        let _ = file.get_ref().try_lock();
         file.write_all(FIRST_EVENT.as_bytes())?;
         let output = Output { file: Ok(file), groups: HashMap::new(), rows: HashMap::new() };
         Ok(Self { origin: Instant::now(), output: Arc::new(Mutex::new(output)) })

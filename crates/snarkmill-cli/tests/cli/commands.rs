@@ -80,6 +80,7 @@ fn a_failed_proof_names_its_cause_and_touches_no_file() {
     prove("wpost-2k-0.json/proof").fails_with("cannot write");
     prove("proof --trace wpost-2k-0.json").fails_with("not an earlier trace");
     assert_eq!(sandbox.json("wpost-2k-0.json"), request);
+    prove("both --trace both").fails_with("would overwrite");
     sandbox.write("some.vk", "a key");
     prove("some.vk").fails_with("would overwrite the key");
     sandbox.command("sample wpost-2k --out some.vk").fails_with("would overwrite the key");

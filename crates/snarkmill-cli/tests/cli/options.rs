@@ -131,3 +131,10 @@ fn a_trace_has_rows_for_each_stage_and_device() {
         assert!(events.iter().any(|event| is_inside(event) && event["dur"].as_f64() > Some(0.0)), "{span}");
     }
 }
+
+#[test]
+fn a_trace_that_is_being_written_is_left_alone() {
+    let sandbox = sandbox();
+    let _daemon = Daemon::start(&sandbox, "--trace trace.json");
+    sandbox.command(&format!("{PROVE} --trace trace.json")).fails_with("another process is writing it");
+}

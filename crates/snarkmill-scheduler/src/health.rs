@@ -216,13 +216,13 @@ impl<W: Work> State<W> {
         seat.reopening = Reopening::At(Instant::now() + delay);
 
         for (call, has_stalled) in calls.iter().zip(stalled) {
-            for (id, held) in &call.parts {
+            for (_, held) in &call.parts {
                 held.ticket.place.lock().take();
-                if has_stalled {
-                    self.failed(*id, worker, Failure::Device(stall.clone().into()));
-                } else {
-                    self.requeue(*id);
-                }
+            }
+            if has_stalled {
+                self.call_failed(&call.parts, worker, Failure::Device(stall.clone().into()));
+            } else {
+                call.parts.iter().for_each(|(id, _)| self.requeue(*id));
             }
         }
         self.discard(calls);

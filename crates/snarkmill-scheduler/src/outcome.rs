@@ -31,23 +31,26 @@ impl<W: Work> State<W> {
         // A quarantined device's parts have been given to others.
         let Some(position) = calls.iter().position(|call| call.serial == serial) else { return self.discard(answer) };
         let parts = calls.remove(position).parts;
-        match (answer, &parts[..]) {
-            (Ok(answers), _) => {
-                return parts
-                    .into_iter()
-                    .zip(answers)
-                    .for_each(|(part, answer)| self.finish(part, answer, worker, shared));
+        match answer {
+            Ok(answers) => {
+                parts.into_iter().zip(answers).for_each(|(part, answer)| self.finish(part, answer, worker, shared));
             }
-            (Err(failure), [(id, _)]) => self.failed(*id, worker, failure),
-            // Any one of the parts may be the cause, so each tries again alone.
-            (Err(failure), _) => {
-                if let Failure::Device(error) = failure {
-                    self.blame(worker, error.to_string());
-                }
-                parts.iter().for_each(|(id, _)| self.requeue(*id));
+            Err(failure) => {
+                self.call_failed(&parts, worker, failure);
+                self.discard(parts);
             }
         }
-        self.discard(parts);
+    }
+
+    pub(crate) fn call_failed(&mut self, parts: &[(PartId, Arc<Held<W>>)], on: Worker, failure: Failure<W::Error>) {
+        if let [(id, _)] = parts {
+            return self.failed(*id, on, failure);
+        }
+        if let Failure::Device(error) = failure {
+            self.blame(on, error.to_string());
+        }
+        // Any one of the parts may be the cause, so each tries again alone.
+        parts.iter().for_each(|(id, _)| self.requeue(*id));
     }
 
     fn finish(&mut self, (id, held): (PartId, Arc<Held<W>>), answer: W::Computed, by: Worker, shared: &Arc<Shared<W>>) {
@@ -82,7 +85,7 @@ impl<W: Work> State<W> {
         part.history.suspects.into_iter().for_each(|(suspect, cause)| self.blame(suspect, cause));
     }
 
-    pub(crate) fn failed(&mut self, id: PartId, on: Worker, failure: Failure<W::Error>) {
+    fn failed(&mut self, id: PartId, on: Worker, failure: Failure<W::Error>) {
         if let Failure::Device(error) = &failure {
             self.blame(on, error.to_string());
         }

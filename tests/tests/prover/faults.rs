@@ -143,6 +143,28 @@ fn a_hung_device_is_given_up_and_its_work_requeued() {
 }
 
 #[test]
+fn a_hung_batch_counts_as_one_fault() {
+    let gate = Gate::default();
+    let hang = gate.clone();
+    let rig = Rig::new(move |call| {
+        if call.tasks.len() > 1 {
+            hang.pass();
+        }
+        Answer::Right
+    });
+    rig.batch.store(3, SeqCst);
+    let prover = prover(Config { stall_timeout: STALL_TIMEOUT, ..rig::serial_config(&[&rig]) });
+    prover.preload(SMALL.id, Priority::Normal).unwrap();
+    until(|| {
+        SMALL.assert_proves(prover.submit(SMALL.job(3)), 3);
+        gate.arrivals() > 0
+    });
+    gate.open();
+    let device = &prover.status().devices[0];
+    assert_eq!(device.faults, device.quarantines);
+}
+
+#[test]
 fn a_slow_device_that_is_still_reading_its_key_is_left_alone() {
     let gate = Gate::default();
     let rig = Rig::gated(&gate);

@@ -1,6 +1,7 @@
 //! Derives a prepared key, and keeps it only once it has given a valid proof.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,6 +18,7 @@ impl Prover {
     /// path in the cache. Later jobs, in any process, use it and need four transforms, not six.
     ///
     /// It blocks, for minutes on a large circuit. The file is kept only if `check` proves with it.
+    /// A second preparation of the same key, in any process, waits for the first and takes its file.
     pub fn prepare(&self, check: Job, progress: Progress<'_>) -> Result<PathBuf, Error> {
         let registered = match &check.circuit {
             CircuitRef::Registered(id) => self.registry.slot(id)?,
@@ -34,6 +36,8 @@ impl Prover {
         let (plain, first) = self.registry.load(&slot, Some(&check.source))?.ok_or_else(no_matrices)?;
         let binding = plain.key.binding().ok_or_else(no_matrices)?;
         let path = self.prepared_path(&binding)?;
+        // A cache that cannot be locked may still hold the key, and writing one there reports its own error.
+        let _turn = await_turn(&path);
         let unchecked = Unchecked(path.with_extension("unchecked"));
 
         let existing = self.registry.on_own_threads(|| PreparedKey::open(&path, binding))?.ok();
@@ -59,6 +63,14 @@ impl Prover {
             PrepareError::Backend(error) => Error::on_device(error, key, &device.name),
         })
     }
+}
+
+/// Keeps out other preparations of the key at `path`, in any process: they share one unchecked file.
+fn await_turn(path: &Path) -> io::Result<File> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let lock = File::create(path.with_extension("lock"))?;
+    lock.lock()?;
+    Ok(lock)
 }
 
 /// Removes the file, unless it has been given its real name.

@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::thread;
+use std::time::Duration;
 
 use bellperson::{Circuit, ConstraintSystem, SynthesisError};
 use blstrs::Scalar;
@@ -12,7 +14,7 @@ use snarkmill::{CircuitSpec, Config, Error, Fault, Job, Priority, Prover};
 use snarkmill_setup::{Destination, Setup};
 use snarkmill_tests::backends::cpu;
 
-use crate::fixtures::{Fixture, OTHER, SMALL, failure, fixed, prover};
+use crate::fixtures::{Fixture, Gate, OTHER, SMALL, failure, fixed, prover};
 use crate::hardware::{Hardware, on_both};
 use crate::rig::{self, Answer, Rig};
 
@@ -77,8 +79,27 @@ fn a_prepared_key_that_gives_no_valid_proof_is_not_kept() {
     let rig = Rig::new(|call| if call.tasks.is_empty() { Answer::Wrong(1) } else { Answer::Right });
     let prover = prover(Config { cache_dir: Some(cache.path().into()), ..rig::config(&[&rig]) });
     assert_eq!(prover.prepare(SMALL.job(1), &|_, _| ()).unwrap_err().fault(), Fault::Key);
-    assert_eq!(files(cache.path(), ""), [] as [PathBuf; 0]);
+    assert_eq!(files(cache.path(), ""), files(cache.path(), ".lock"));
     SMALL.assert_proves(prover.submit(SMALL.job(1)), 1);
+}
+
+#[test]
+fn a_second_preparation_waits_for_the_first_and_takes_its_file() {
+    let (cache, gate) = (tempfile::tempdir().unwrap(), Gate::default());
+    let sharing = |rig| prover(Config { cache_dir: Some(cache.path().join("new")), ..rig::config(&[&rig]) });
+    let first = sharing(Rig::gated(&gate));
+    let second = sharing(Rig::new(|call| if call.tasks.is_empty() { Answer::Wrong(1) } else { Answer::Right }));
+    thread::scope(|scope| {
+        let deriving = scope.spawn(|| first.prepare(SMALL.job(1), &|_, _| ()));
+        gate.await_arrivals(1);
+        let waiting = scope.spawn(|| second.prepare(SMALL.job(1), &|_, _| ()));
+        // Time for the second to derive its wrong key, if it were not to wait.
+        thread::sleep(Duration::from_millis(500));
+        gate.open();
+        assert_eq!(deriving.join().unwrap().unwrap(), waiting.join().unwrap().unwrap());
+    });
+    SMALL.assert_proves(second.submit(SMALL.job(1)), 1);
+    assert!(second.status().keys[0].is_prepared);
 }
 
 #[test]

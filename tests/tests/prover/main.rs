@@ -12,5 +12,6 @@ mod library;
 mod memory;
 mod pipeline;
 mod priorities;
+mod released;
 mod rig;
 mod stress;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Debug;
 use std::fs::{File, TryLockError};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::{self, ThreadId};
@@ -20,7 +20,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 const FIRST_EVENT: &str = r#"[{"ph":"M","name":"process_name","pid":0,"args":{"name":"snarkmill"}}"#;
 
-/// Events are written as they end, since Perfetto also opens a file that was cut short.
+/// Each event is written whole as it ends, so the file of a running, hung or killed process opens too.
 #[derive(Clone)]
 pub(crate) struct Timeline {
     origin: Instant,
@@ -29,7 +29,7 @@ pub(crate) struct Timeline {
 
 struct Output {
     /// After the first failure, that failure.
-    file: io::Result<BufWriter<File>>,
+    file: io::Result<File>,
     groups: HashMap<String, usize>,
     rows: HashMap<(usize, ThreadId), usize>,
 }
@@ -54,9 +54,9 @@ impl Timeline {
         if !FIRST_EVENT.as_bytes().starts_with(&start) {
             return Err(io::Error::other("it exists, and is not an earlier trace"));
         }
-        let mut file = BufWriter::new(File::create(path)?);
+        let mut file = File::create(path)?;
         // A pipe, or a file system without locks, only goes unguarded.
-        let _ = file.get_ref().try_lock();
+        let _ = file.try_lock();
         file.write_all(FIRST_EVENT.as_bytes())?;
         let output = Output { file: Ok(file), groups: HashMap::new(), rows: HashMap::new() };
         Ok(Self { origin: Instant::now(), output: Arc::new(Mutex::new(output)) })
@@ -64,15 +64,14 @@ impl Timeline {
 
     pub(crate) fn finish(&self) -> io::Result<()> {
         let mut file = std::mem::replace(&mut self.output.lock().file, Err(io::ErrorKind::BrokenPipe.into()))?;
-        file.write_all(b"]\n")?;
-        file.flush()
+        file.write_all(b"]\n")
     }
 }
 
 impl Output {
     fn write(&mut self, event: &Value) {
         if let Ok(file) = &mut self.file
-            && let Err(cause) = write!(file, ",\n{event}")
+            && let Err(cause) = file.write_all(format!(",\n{event}").as_bytes())
         {
             self.file = Err(cause);
         }

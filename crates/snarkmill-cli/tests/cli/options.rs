@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{Daemon, Run, Sandbox};
+use crate::support::{Daemon, Run, Sandbox, eventually};
 
 const PROVE: &str = "prove wpost-2k-0.json --out proof --insecure-params";
 
@@ -130,6 +130,17 @@ fn a_trace_has_rows_for_each_stage_and_device() {
         let is_inside = |event: &Value| event["pid"] == group["pid"] && event["name"] == span;
         assert!(events.iter().any(|event| is_inside(event) && event["dur"].as_f64() > Some(0.0)), "{span}");
     }
+}
+
+#[test]
+fn a_running_daemon_s_trace_has_its_last_proof() {
+    let sandbox = sandbox();
+    let daemon = Daemon::start(&sandbox, "--trace trace.json");
+    daemon.command("prove wpost-2k-0.json --out proof").succeeds();
+    eventually("the proof is in the trace", || {
+        let unclosed = fs::read_to_string(sandbox.path("trace.json")).unwrap();
+        has_span(&serde_json::from_str::<Vec<Value>>(&(unclosed + "]")).ok()?, "finalize").then_some(())
+    });
 }
 
 #[test]

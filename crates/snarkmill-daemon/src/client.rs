@@ -34,14 +34,21 @@ pub enum ClientError {
     #[error("a daemon needs to know whose sector this is: give --miner and --sector-number")]
     Anonymous,
     /// The daemon refused the call, or the connection broke.
-    #[error("the call to the daemon failed ({:?}): {}", .0.code(), .0.message())]
-    Call(#[from] tonic::Status),
+    #[error("the call to the daemon failed ({:?}): {}", .0.code(), reason(.0))]
+    Call(tonic::Status),
     /// The daemon took the job, and it gave no proof.
     #[error("{0}")]
     Job(String),
     /// The daemon is of a version whose status this one cannot read.
     #[error("cannot read the daemon's status")]
     Status(#[from] serde_json::Error),
+}
+
+// Not `#[from]`: as a source, a status prints a dump of all its fields.
+impl From<tonic::Status> for ClientError {
+    fn from(status: tonic::Status) -> Self {
+        Self::Call(status)
+    }
 }
 
 /// One connection to a daemon. Several threads may call through it at once.
@@ -57,12 +64,13 @@ impl Client {
             Address::Unix(_) => address.to_string(),
             Address::Tcp(host_and_port) => format!("http://{host_and_port}"),
         };
+        let unreachable = |error| io::Error::other(first_cause(&error));
         let connect = || {
             let runtime = Builder::new_current_thread().enable_all().build()?;
-            let endpoint = Endpoint::from_shared(url).map_err(first_cause)?.connect_timeout(TIMEOUT);
+            let endpoint = Endpoint::from_shared(url).map_err(unreachable)?.connect_timeout(TIMEOUT);
             // A proof has no time limit, so only pings can tell that the host has gone.
             let endpoint = endpoint.http2_keep_alive_interval(PING_INTERVAL).keep_alive_timeout(PING_TIMEOUT);
-            Ok(Self { channel: runtime.block_on(endpoint.connect()).map_err(first_cause)?, runtime })
+            Ok(Self { channel: runtime.block_on(endpoint.connect()).map_err(unreachable)?, runtime })
         };
         connect().map_err(|cause| ClientError::Connect { address: address.clone(), cause })
     }
@@ -99,8 +107,12 @@ impl Client {
     }
 }
 
+/// What broke the connection, or else what the daemon said.
+fn reason(status: &tonic::Status) -> String {
+    status.source().map_or_else(|| status.message().into(), first_cause)
+}
+
 /// tonic's own layers only say "transport error".
-fn first_cause(error: tonic::transport::Error) -> io::Error {
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-    io::Error::other(causes.last().unwrap_or(&error).to_string())
+fn first_cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), first_cause)
 }

@@ -144,6 +144,10 @@ fn remote_proving_reports_what_went_wrong() {
     let daemon = Daemon::start(&sandbox, "");
     daemon.command(prove).fails_with("it is missing");
     daemon.command(&format!("{prove} --device cpu")).fails_with("cannot be used with");
+
+    sandbox.write("config.toml", "[server]\nmax_message = '1KiB'");
+    let refusal = Daemon::start(&sandbox, "-c config.toml").command(prove).fails_with("(ResourceExhausted): ");
+    assert_eq!(refusal.matches("max_message").count(), 1, "{refusal}");
     assert!(!sandbox.path("proof").exists());
 }
 

@@ -72,11 +72,13 @@ impl<W: Work> State<W> {
         let in_line = || {
             let peers =
                 self.parts.iter().filter(|(id, peer)| id.job.priority() == priority && peer.group == part.group);
-            peers.filter(|&(&id, peer)| !peer.history.alone && (peer.is_staging() || peer.is_ready() && id >= first))
+            let peers = peers.filter(|(_, peer)| !peer.history.alone && !peer.history.unfit.contains(&device));
+            peers.filter(|&(&id, peer)| peer.is_staging() || peer.is_ready() && id >= first)
         };
-        // Idle devices share what there is.
-        let is_idle = |seat: &&Seat<W>| seat.crew.is_some() && !seat.calls.iter().any(Call::is_ordinary_work);
-        let wanted = wanted.min(in_line().count().div_ceil(self.devices.iter().filter(is_idle).count().max(1)));
+        // Idle devices share what there is, if they can take it.
+        let able = self.devices.iter().enumerate().filter(|(index, _)| !part.history.unfit.contains(index));
+        let idle = able.filter(|(_, seat)| seat.crew.is_some() && !seat.calls.iter().any(Call::is_ordinary_work));
+        let wanted = wanted.min(in_line().count().div_ceil(idle.count().max(1)));
         // Waiting for those at the front keeps a later job's parts from delaying an earlier job's answer.
         let is_complete = in_line().take(wanted).all(|(_, peer)| peer.is_ready());
         let can_wait = seat.calls.iter().any(|call| !call.is_critical)

@@ -96,7 +96,8 @@ impl<W: Work> State<W> {
             Failure::Unfit(error) => {
                 history.unfit.push(on.device);
                 history.refusal = Some(error);
-                return self.requeue(id);
+                // The part is sound, so it may still share a batch elsewhere.
+                return self.make_ready_again(id);
             }
             Failure::Suspect(error) => {
                 history.suspects.push((on, error.to_string()));
@@ -114,10 +115,15 @@ impl<W: Work> State<W> {
         suspects.into_iter().for_each(|(suspect, cause)| self.blame(suspect, cause));
     }
 
+    /// For another attempt, alone.
     pub(crate) fn requeue(&mut self, id: PartId) {
+        self.parts.entry(id).and_modify(|part| part.history.alone = true);
+        self.make_ready_again(id);
+    }
+
+    fn make_ready_again(&mut self, id: PartId) {
         if let Some(part) = self.parts.get_mut(&id) {
             (part.phase, part.since) = (Phase::Ready, Instant::now());
-            part.history.alone = true;
             self.counters.retries += 1;
         }
     }

@@ -167,6 +167,23 @@ fn a_device_that_is_too_small_is_passed_over_and_not_blamed() {
 }
 
 #[test]
+fn partitions_that_a_small_device_refuses_still_share_a_batch_elsewhere() {
+    let shortage = BackendError::OutOfMemory { memory: "GPU memory", needed: 900, available: 100 };
+    let gate = Gate::default();
+    let (small, large) = (Rig::new(move |_| Answer::Fail(shortage.clone())), Rig::gated(&gate));
+    large.batch.store(4, SeqCst);
+    let prover = prover(rig::serial_config(&[&small, &large]));
+    prover.preload(SMALL.id, Priority::Normal).unwrap();
+    let first = prover.submit(SMALL.job(1));
+    gate.await_arrivals(1);
+    let (refused_before, job) = (small.calls.load(SeqCst), prover.submit(SMALL.job(4)));
+    until(|| small.calls.load(SeqCst) == refused_before + 4 && job.control().progress().ready == 4);
+    gate.open();
+    [(first, 1), (job, 4)].into_iter().for_each(|(job, count)| SMALL.assert_proves(job, count));
+    assert_eq!(large.calls.load(SeqCst), 2);
+}
+
+#[test]
 fn a_streaming_device_gets_waiting_partitions_of_one_key_together() {
     let (gate, batches) = (Gate::default(), Arc::new(Mutex::new(Vec::new())));
     let (held, seen) = (gate.clone(), batches.clone());

@@ -15,8 +15,8 @@ INLINE Fp swap_order(const Fp &part) {
 // The flags are in x's first byte, which belongs to the worker's last lane.
 INLINE u32 infinity_flag() { return lane_in_worker() == LANES - 1 ? INFINITY_FLAG : 0; }
 
-// Returns whether the encoding is canonical and the point is on the curve.
-INLINE bool decode(Affine &point) {
+// Returns whether the encoding is canonical and, if that is asked, the point is on the curve.
+INLINE bool decode(Affine &point, bool check_curve) {
   Fp x = swap_order(point.x.part), y = swap_order(point.y.part), unflagged = x;
   unflagged.limbs[Fp::N - 1] ^= infinity_flag();
   if (in_all_lanes(unflagged.is_zero() && y.is_zero())) {
@@ -25,6 +25,7 @@ INLINE bool decode(Affine &point) {
   }
   if (!in_all_lanes(x.is_reduced() && y.is_reduced())) return false;
   point = {{x * Fp::montgomery_factor()}, {y * Fp::montgomery_factor()}};
+  if (!check_curve) return true;
   Coordinate excess = point.y.squared() - point.x.squared() * point.x - Coordinate::curve_constant();
   return excess.is_zero() && !point.is_infinity();
 }

@@ -6,4 +6,4 @@ mod arithmetic;
 mod proving;
 
 pub use arithmetic::{generator_multiples, msm_g1, msm_g2, ntt};
-pub use proving::{bad_key_points, bad_tasks, prepare, prove, prove_circuit};
+pub use proving::{bad_key_points, bad_tasks, damaged, prepare, prove, prove_circuit};

@@ -3,10 +3,12 @@
 //! `SNARKMILL_TEST_LOG_SIZE` lowers the large cases, for runs under compute-sanitizer.
 
 use std::env;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use snarkmill_backend::{Backend, BackendError, KeyUse, Task};
+use snarkmill_backend::{Backend, BackendError, CircuitKey, KeyUse, Section, Task};
 use snarkmill_cuda::{CudaBackend, CudaDevice, DeviceOptions, PinnedKeys, detect};
+use snarkmill_key::KeyProblem;
 use snarkmill_pinned::Pool;
 use snarkmill_tests::backends::{Keys, cpu};
 use snarkmill_tests::circuits::{Style, TestCircuit};
@@ -156,6 +158,30 @@ fn a_key_that_does_not_fit_streams_from_its_file_and_then_from_pinned_memory() {
         let sums: Vec<_> = over_a_batch.map(|index| expected[index % 2]).collect();
         assert_eq!(backend.prove(key, USAGE, &many).unwrap(), sums);
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_streamed_point_off_the_curve_is_named_in_every_pass() {
+    let (circuit, cap) = streamed_circuit();
+    let (keys, witness, (backend, _)) = (Keys::new(circuit), circuit.witness(), capped(cap, u64::MAX));
+    let task = Task { witness: &witness, rows: None };
+    let mut streamed = 0;
+    for section in [Section::H, Section::L, Section::A, Section::BG2] {
+        let KeyProblem::BadPoint { index: in_file, .. } = keys.plain.blame(section, 17).problem else { unreachable!() };
+        let key = conformance::damaged(keys.plain.key(), section, in_file, |point| point[95] ^= 1);
+        let key = Arc::new(CircuitKey::new(Arc::new(key), keys.circuit.clone()).unwrap());
+        // A resident section is checked as it loads.
+        streamed += usize::from(backend.load(&key, USAGE).is_ok());
+        for count in [1, 2, 1] {
+            match backend.prove(&key, USAGE, &vec![task; count]) {
+                Err(BackendError::BadKeyPoint { section: found, index }) => assert_eq!((found, index), (section, 17)),
+                other => panic!("{section}: {other:?}"),
+            }
+        }
+        backend.evict(key.id());
+    }
+    assert!(streamed > 0);
 }
 
 #[test]

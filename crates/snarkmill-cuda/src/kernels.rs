@@ -142,7 +142,7 @@ kernels! {
     sum_lines(buckets: Ptr<Fp>, table: Table, lines: Ptr<Fp>);
     sum_bits(lines: Ptr<Fp>, table: Table, bit_sums: Ptr<Fp>);
 
-    decode_points(points: Ptr<Fp>, count: u32, first: u32, first_bad: Ptr<u32>);
+    decode_points(points: Ptr<Fp>, count: u32, first: u32, check_curve: bool, first_bad: Ptr<u32>);
     arrange_points(points: Ptr<Fp>, count: u32);
     fill_multiples(base: Ptr<Fp>, bits: u32, count: u32, table: Ptr<Fp>);
     multiply_base(table: Ptr<Fp>, bits: u32, scalars: Ptr<Limbs>, count: u32, encoded: Ptr<Fp>);

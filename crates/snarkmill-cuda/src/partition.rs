@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use blstrs::{G1Affine, G2Affine};
 use snarkmill_backend::{CircuitKey, KeyUse, PartialSums, Task};
@@ -146,6 +147,7 @@ impl Batch<'_> {
             let mut first_bad = [0; Lane::SECTIONS];
             self.lane.stream.download(&mut first_bad, self.lane.first_bad())?;
             self.sections.iter().zip(first_bad).try_for_each(|(encoded, first_bad)| encoded.check(first_bad))?;
+            copies.iter().flatten().for_each(|copy| copy.is_checked.store(true, Relaxed));
         }
         Ok(queued)
     }

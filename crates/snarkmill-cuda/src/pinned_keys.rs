@@ -39,6 +39,8 @@ pub(crate) struct PinnedCopy {
     pieces: Vec<OnceLock<Buffer>>,
     passes: AtomicUsize,
     growing: AtomicBool,
+    /// A whole pass found every point on the curve, so later ones spare three of their five products.
+    pub(crate) is_checked: AtomicBool,
 }
 
 impl PinnedKeys {
@@ -53,6 +55,7 @@ impl PinnedKeys {
             pieces: (0..encoded.bytes().div_ceil(PIECE_LEN)).map(|_| OnceLock::new()).collect(),
             passes: 0.into(),
             growing: false.into(),
+            is_checked: false.into(),
         };
         let mut copies = self.0.copies.lock();
         let (copy, last_used) =

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::driver::Ptr;
 use crate::error::Result;
@@ -62,7 +63,8 @@ impl Streamed for PointStream<'_> {
         unsafe { self.copy.send(copy, self.uploader, &self.encoded, bytes, buffer.cast())? };
         copy.record(buffer_filled)?;
         compute.wait_for(buffer_filled)?;
-        self.encoded.decode(self.queue, buffer, points, self.first_bad).map(|()| buffer)
+        let check_curve = !self.copy.is_checked.load(Relaxed);
+        self.encoded.decode(self.queue, buffer, points, check_curve, self.first_bad).map(|()| buffer)
     }
 }
 

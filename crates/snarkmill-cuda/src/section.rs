@@ -57,10 +57,11 @@ impl<'a> Encoded<'a> {
         queue: Queue<'_>,
         buffer: Ptr<Fp>,
         points: Range<usize>,
+        check_curve: bool,
         first_bad: Ptr<u32>,
     ) -> Result<()> {
-        let grid = Grid::covering(points.len() * self.group.lanes(), 128);
-        queue.decode_points(Unit::Points(self.group), grid, buffer, points.len() as u32, points.start as u32, first_bad)
+        let (unit, grid) = (Unit::Points(self.group), Grid::covering(points.len() * self.group.lanes(), 128));
+        queue.decode_points(unit, grid, buffer, points.len() as u32, points.start as u32, check_curve, first_bad)
     }
 
     /// Brings `points` from the file to `target`, decodes them, and waits to hear whether all are good.
@@ -76,7 +77,7 @@ impl<'a> Encoded<'a> {
         let bytes = points.start * self.point_bytes()..points.end * self.point_bytes();
         let queued = (stream.fill(first_bad, u32::MAX, 1))
             .and_then(|()| uploader.send(stream, target.cast(), self.pieces(bytes)))
-            .and_then(|()| self.decode(queue, target, points, first_bad));
+            .and_then(|()| self.decode(queue, target, points, true, first_bad));
         queued.and(stream.download(&mut found, first_bad))?;
         self.check(found[0])
     }

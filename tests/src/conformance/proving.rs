@@ -99,7 +99,8 @@ pub fn bad_key_points(backend: &dyn Backend) {
     backend.evict(good.id());
 }
 
-fn damaged(key: &Key, section: Section, index: usize, damage: fn(&mut [u8])) -> Key {
+/// A copy of `key` in which `damage` has changed one point.
+pub fn damaged(key: &Key, section: Section, index: usize, damage: fn(&mut [u8])) -> Key {
     let lengths: Lengths = key.lengths();
     let copy = Key::create::<snarkmill_key::KeyError>(Destination::Memory, lengths, |room| {
         let sections = [Section::H, Section::L, Section::A, Section::BG1, Section::BG2];

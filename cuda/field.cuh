@@ -2,6 +2,11 @@
 #pragma once
 #include "montgomery.cuh"
 
+// A factor w that is known ahead, as the integers w 2^(32 i + 64), reduced.
+template <class M> struct alignas(16) Shifts {
+  u32 at[M::N][M::N];
+};
+
 template <class M> struct alignas(16) Field {
   static constexpr int N = M::N;
   u32 limbs[N];
@@ -59,13 +64,14 @@ template <class M> struct alignas(16) Field {
     return difference.plus_unreduced(correction);
   }
 
+  // Below two moduli.
+  INLINE Field minus_unreduced(const Field &y) const { return plus_unreduced(y.taken_from_modulus()); }
+
   INLINE Field operator-() const { return zero() - *this; }
 
   // -x if `negate`, more cheaply than by selecting.
   INLINE Field negated_if(bool negate) const {
-    constexpr Words<N> modulus = M::value();
-    Field negated;
-    subtract(negated, modulus.at, limbs);
+    Field negated = taken_from_modulus();
     return select(negate && !is_zero(), negated, *this);
   }
 
@@ -83,6 +89,17 @@ template <class M> struct alignas(16) Field {
     Field product;
     sum.finish(product.limbs, N);
     return product;
+  }
+
+  // Each limb has its own shift of the factor, so two steps of reduction do for N. The limbs may hold any integer.
+  INLINE Field operator*(const Shifts<M> &factor) const {
+    ProductSum<M> sum;
+    sum.start(factor.at[0], limbs[0]);
+#pragma unroll
+    for (int i = 1; i < N; i++) sum.template add_row<true>(0, factor.at[i], limbs[i]);
+    sum.template reduce<true>(0);
+    sum.reduce(1);
+    return from_sum(sum, 2);
   }
 
   // x * word / 2^32.
@@ -154,6 +171,14 @@ private:
   INLINE u32 minus_modulus(Field &difference) const {
     constexpr Words<N> modulus = M::value();
     return subtract(difference, limbs, modulus.at);
+  }
+
+  // The modulus minus the value, so not zero for zero.
+  INLINE Field taken_from_modulus() const {
+    constexpr Words<N> modulus = M::value();
+    Field difference;
+    subtract(difference, modulus.at, limbs);
+    return difference;
   }
 
   // For a value below two moduli.

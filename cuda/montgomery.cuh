@@ -20,8 +20,9 @@ template <class M> struct ProductSum {
   }
 
   // Adds x * y * 2^(32 step), leaving out the limbs of x below `from`. The caller keeps the sum
-  // below 2^(32 (step + N + 1)), so nothing carries out of the upper chain.
-  INLINE void add_row(int step, const u32 (&x)[N], u32 y, int from = 0) {
+  // below 2^(32 (step + N + 1)), so nothing carries out of the upper chain. A LARGE sum may take
+  // one limb more, if all calls of its step say so.
+  template <bool LARGE = false> INLINE void add_row(int step, const u32 (&x)[N], u32 y, int from = 0) {
 #pragma unroll
     for (int odd = 1; odd >= 0; odd--) {
       u32 *sum = sums[(step + odd) & 1] + step;
@@ -30,12 +31,13 @@ template <class M> struct ProductSum {
         if (j >= from + 2) mad_next(sum[j], sum[j + 1], x[j], y);
         else if (j >= from) mad_first(sum[j], sum[j + 1], x[j], y);
       }
+      if (LARGE) count_carry(step, odd);
     }
-    if (from < N - 1) catch_carry(step);
+    if (!LARGE && from < N - 1) catch_carry(step);
   }
 
   // Adds the multiple of the modulus that clears limb `step`.
-  INLINE void reduce(int step) {
+  template <bool LARGE = false> INLINE void reduce(int step) {
     constexpr Words<N> modulus = M::value();
     constexpr u32 factor = negated_inverse<M>();
     // The scalar modulus ends in 2^64 - 2^32 + 1, whose multiples need no multiplier.
@@ -51,11 +53,13 @@ template <class M> struct ProductSum {
     }
 #pragma unroll
     for (int j = sparse ? 3 : 1; j < N; j += 2) mad_next(upper[j], upper[j + 1], modulus.at[j], m);
+    if (LARGE) count_carry(step, 1);
     if (sparse) lower[1] = add_first(lower[1], cleared_carry);
     else mad_first(lower[0], lower[1], modulus.at[0], m);
 #pragma unroll
     for (int j = 2; j < N; j += 2) mad_next(lower[j], lower[j + 1], modulus.at[j], m);
-    catch_carry(step);
+    if (LARGE) count_carry(step, 0);
+    else catch_carry(step);
   }
 
   // The sum divided by 2^(32 steps), after that many reductions.
@@ -70,5 +74,11 @@ private:
   INLINE void catch_carry(int step) {
     u32 &top = sums[~step & 1][step + N];
     top = add_last(top, 0);
+  }
+
+  // Both chains' carries go to the two free limbs above the lower one, where they cannot overflow.
+  INLINE void count_carry(int step, int odd) {
+    u32 &count = sums[step & 1][step + N + odd];
+    count = add_last(count, 0);
   }
 };

@@ -19,6 +19,11 @@ struct Pass {
   u32 sign;
 };
 
+// Powers 1 to 3 of the root of order 8, in the pass's direction. They are five of a step's twelve factors.
+struct Eighths {
+  Shifts<ScalarModulus> powers[3];
+};
+
 // What a pass in frequency does to coefficient j before it stores it. g is the root of order 2n.
 enum Epilogue : u32 {
   NOTHING,
@@ -65,20 +70,20 @@ struct Tile {
   }
 };
 
-template <bool IN_TIME, u32 HALF> INLINE void butterflies(Fr (&x)[RADIX], const Roots &roots, u32 sign) {
+template <bool IN_TIME, u32 HALF> INLINE void butterflies(Fr (&x)[RADIX], const Eighths &eighths) {
 #pragma unroll
   for (u32 j = 0; j + HALF < RADIX; j++) {
     if (j & HALF) continue;
-    u32 eighths = j % HALF * (4 / HALF);
-    if (IN_TIME && eighths) x[j + HALF] = x[j + HALF] * roots.small_power(3, sign * eighths);
-    Fr difference = x[j] - x[j + HALF];
-    x[j] = x[j] + x[j + HALF];
-    x[j + HALF] = !IN_TIME && eighths ? difference * roots.small_power(3, sign * eighths) : difference;
+    u32 power = j % HALF * (4 / HALF);
+    Fr lower = x[j], upper = x[j + HALF];
+    if (IN_TIME && power) upper = upper * eighths.powers[power - 1];
+    x[j] = lower + upper;
+    x[j + HALF] = !IN_TIME && power ? lower.minus_unreduced(upper) * eighths.powers[power - 1] : lower - upper;
   }
 }
 
 // Up to RADIX_BITS levels in registers. `left` levels, these among them, lie at or below them in the pass.
-template <bool IN_TIME> INLINE void step(const Tile &tile, const Roots &roots, u32 left) {
+template <bool IN_TIME> INLINE void step(const Tile &tile, const Roots &roots, const Eighths &eighths, u32 left) {
   u32 levels = min(left, RADIX_BITS), at = tile.column_bits() + left - levels, sign = tile.pass.sign;
   u32 below = threadIdx.x % (1 << at), first = (threadIdx.x - below) << RADIX_BITS | below;
   Fr x[RADIX];
@@ -91,11 +96,11 @@ template <bool IN_TIME> INLINE void step(const Tile &tile, const Roots &roots, u
   };
 #pragma unroll
   for (u32 j = 0; j < RADIX; j++) x[j] = tile.get(first + (j << at));
-  if (IN_TIME) twiddle(), butterflies<true, 1>(x, roots, sign);
-  if (!IN_TIME && levels > 2) butterflies<false, 4>(x, roots, sign);
-  if (levels > 1) butterflies<IN_TIME, 2>(x, roots, sign);
-  if (IN_TIME && levels > 2) butterflies<true, 4>(x, roots, sign);
-  if (!IN_TIME) butterflies<false, 1>(x, roots, sign), twiddle();
+  if (IN_TIME) twiddle(), butterflies<true, 1>(x, eighths);
+  if (!IN_TIME && levels > 2) butterflies<false, 4>(x, eighths);
+  if (levels > 1) butterflies<IN_TIME, 2>(x, eighths);
+  if (IN_TIME && levels > 2) butterflies<true, 4>(x, eighths);
+  if (!IN_TIME) butterflies<false, 1>(x, eighths), twiddle();
 #pragma unroll
   for (u32 j = 0; j < RADIX; j++) tile.set(first + (j << at), x[j]);
   __syncthreads();
@@ -120,7 +125,8 @@ template <bool IN_TIME> INLINE void top_level(const Tile &tile, const Roots &roo
 
 // With `multiplier`, the input is its pointwise product with `values`.
 KERNEL(THREADS, 4)
-pass_in_frequency(Fr *values, Roots roots, Pass pass, const Fr *multiplier, Epilogue epilogue, const Fr *other, Fr constant) {
+pass_in_frequency(Fr *values, Roots roots, Eighths eighths, Pass pass, const Fr *multiplier, Epilogue epilogue,
+                  const Fr *other, Fr constant) {
   __shared__ uint4 quads[2 * TILE];
   Tile tile = {quads, pass};
   tile.for_each<RADIX>([&](u32 index, u32 global) { tile.set(index, load(values + global)); });
@@ -128,7 +134,7 @@ pass_in_frequency(Fr *values, Roots roots, Pass pass, const Fr *multiplier, Epil
   __syncthreads();
   top_level<false>(tile, roots);
 #pragma unroll 1
-  for (i32 left = levels_in_steps(pass); left > 0; left -= RADIX_BITS) step<false>(tile, roots, left);
+  for (i32 left = levels_in_steps(pass); left > 0; left -= RADIX_BITS) step<false>(tile, roots, eighths, left);
 
   tile.for_each<1>([&](u32 index, u32 global) {
     Fr x = tile.get(index);
@@ -145,19 +151,21 @@ pass_in_frequency(Fr *values, Roots roots, Pass pass, const Fr *multiplier, Epil
   });
 }
 
-KERNEL(THREADS, 4) pass_in_time(Fr *values, Roots roots, Pass pass) {
+KERNEL(THREADS, 4) pass_in_time(Fr *values, Roots roots, Eighths eighths, Pass pass) {
   __shared__ uint4 quads[2 * TILE];
   Tile tile = {quads, pass};
   tile.for_each<RADIX>([&](u32 index, u32 global) { tile.set(index, load(values + global)); });
   if (pass.low > 0) {
-    tile.for_each<1>([&](u32 index, u32 global) {
+    tile.for_each<2>([&](u32 index, u32 global) {
       tile.set(index, tile.get(index) * roots.power(pass.low + pass.bits, tile.joining_exponent(global)));
     });
   }
   __syncthreads();
   u32 levels = levels_in_steps(pass);
 #pragma unroll 1
-  for (u32 left = (levels + RADIX_BITS - 1) % RADIX_BITS + 1; left <= levels; left += RADIX_BITS) step<true>(tile, roots, left);
+  for (u32 left = (levels + RADIX_BITS - 1) % RADIX_BITS + 1; left <= levels; left += RADIX_BITS) {
+    step<true>(tile, roots, eighths, left);
+  }
   top_level<true>(tile, roots);
   tile.for_each<RADIX>([&](u32 index, u32 global) { store(values + global, tile.get(index)); });
 }

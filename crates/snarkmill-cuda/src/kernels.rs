@@ -33,6 +33,7 @@ parameters! {
         checkpoints: Ptr<u32>,
     }
     Roots { small: Ptr<Limbs>, coarse: Ptr<Limbs>, fine: Ptr<Limbs> }
+    Eighths { powers: [[Limbs; 8]; 3] }
     Pass { log_size: u32, low: u32, bits: u32, sign: i32 }
     Digits { planes: Ptr<u32>, count: u32, stride: u32 }
     Windows { bits: u32, wider: u32 }
@@ -113,10 +114,10 @@ kernels! {
     );
 
     pass_in_frequency(
-        values: Ptr<Limbs>, roots: Roots, pass: Pass, multiplier: Ptr<Limbs>, epilogue: Epilogue, other: Ptr<Limbs>,
-        constant: Limbs,
+        values: Ptr<Limbs>, roots: Roots, eighths: Eighths, pass: Pass, multiplier: Ptr<Limbs>, epilogue: Epilogue,
+        other: Ptr<Limbs>, constant: Limbs,
     );
-    pass_in_time(values: Ptr<Limbs>, roots: Roots, pass: Pass);
+    pass_in_time(values: Ptr<Limbs>, roots: Roots, eighths: Eighths, pass: Pass);
     reverse_and_scale(values: Ptr<Limbs>, log_size: u32, factor: Limbs);
     fill_powers(powers: Ptr<Limbs>, count: u32, base: Limbs);
 

@@ -9,7 +9,7 @@ use crate::CudaError;
 use crate::arena::Arena;
 use crate::driver::{Grid, Ptr};
 use crate::error::Result;
-use crate::kernels::{Epilogue, Pass, Queue, Roots};
+use crate::kernels::{Eighths, Epilogue, Pass, Queue, Roots};
 use crate::unit::Unit;
 use crate::vram::{Account, Allocation};
 
@@ -28,6 +28,8 @@ pub(crate) fn log_size(len: usize) -> Result<u32> {
 /// The tables of roots of unity.
 pub(crate) struct Ntt {
     pub(crate) roots: Roots,
+    /// For each [`Direction`].
+    eighths: [Eighths; 2],
     _memory: Allocation,
 }
 
@@ -61,7 +63,8 @@ impl Ntt {
             queue.fill_powers(Unit::Ntt, Grid::covering(1 << log_len, 256), table, 1 << log_len, root.into())?;
         }
         queue.stream.synchronize()?;
-        Ok(Self { roots: Roots { small, coarse, fine }, _memory: memory })
+        let eighths = [Scalar::ROOT_OF_UNITY, Scalar::ROOT_OF_UNITY_INV].map(eighths);
+        Ok(Self { roots: Roots { small, coarse, fine }, eighths, _memory: memory })
     }
 
     /// Natural order to bit-reversed order. The inverse is not divided by the length.
@@ -83,6 +86,7 @@ impl Ntt {
                 kernel.grid(log_size),
                 values,
                 self.roots,
+                self.eighths[direction as usize],
                 pass,
                 multiplier,
                 epilogue,
@@ -100,8 +104,8 @@ impl Ntt {
         log_size: u32,
         direction: Direction,
     ) -> Result<()> {
-        let kernel = Kernel::for_size(log_size);
-        let run = |pass| queue.pass_in_time(kernel.unit, kernel.grid(log_size), values, self.roots, pass);
+        let (kernel, eighths) = (Kernel::for_size(log_size), self.eighths[direction as usize]);
+        let run = |pass| queue.pass_in_time(kernel.unit, kernel.grid(log_size), values, self.roots, eighths, pass);
         passes(log_size, direction).into_iter().try_for_each(run)
     }
 
@@ -118,6 +122,16 @@ impl Ntt {
         let factor = Scalar::TWO_INV.pow_vartime([halvings.into()]);
         queue.reverse_and_scale(Unit::Ntt, Grid::covering(1 << log_size, 256), values, log_size, factor.into())
     }
+}
+
+/// From a root of the field's greatest order.
+fn eighths(root: Scalar) -> Eighths {
+    let shifts = |power: u64| {
+        // Montgomery form multiplies by 2²⁵⁶, which leaves 2⁶⁴.
+        let first = root.pow_vartime([power << (Scalar::S - 3)]) * Scalar::TWO_INV.pow_vartime([192]);
+        std::array::from_fn(|limb| (first * Scalar::from(2).pow_vartime([32 * limb as u64])).into())
+    };
+    Eighths { powers: [1, 2, 3].map(shifts) }
 }
 
 /// One of the two variants of the kernels.
@@ -158,6 +172,16 @@ fn passes(log_size: u32, direction: Direction) -> Vec<Pass> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_shifts_of_the_eighth_roots_are_plain_integers() {
+        let eighth = Scalar::ROOT_OF_UNITY.pow_vartime([1 << 29]);
+        for (power, shifts) in (1..).zip(eighths(Scalar::ROOT_OF_UNITY).powers) {
+            for (limb, Limbs(integer)) in shifts.into_iter().enumerate() {
+                assert_eq!(Scalar::from_u64s_le(&integer).unwrap(), eighth.pow_vartime([power]).shl(32 * limb + 64));
+            }
+        }
+    }
 
     #[test]
     fn passes_cover_every_level_and_fit_a_tile() {

@@ -36,19 +36,23 @@ impl Prover {
         let (plain, first) = self.registry.load(&slot, Some(&check.source))?.ok_or_else(no_matrices)?;
         let binding = plain.key.binding().ok_or_else(no_matrices)?;
         let path = self.prepared_path(&binding)?;
-        // A cache that cannot be locked may still hold the key, and writing one there reports its own error.
-        let _turn = await_turn(&path);
-        let unchecked = Unchecked(path.with_extension("unchecked"));
+        let lock = path.with_extension("lock");
+        // Only writing needs the turn: a cache that cannot be locked may still hold the key.
+        let turn = await_turn(&lock).map_err(|error| Origin::File(lock).blame(error));
 
-        let existing = self.registry.on_own_threads(|| PreparedKey::open(&path, binding))?.ok();
-        let is_new = existing.is_none();
-        let prepared = existing.map_or_else(|| self.derive(&plain.key, &unchecked.0, progress), Ok)?;
+        let (prepared, unchecked) = match self.registry.on_own_threads(|| PreparedKey::open(&path, binding))? {
+            Ok(existing) => (existing, None),
+            Err(_) => {
+                let unchecked = Unchecked { path: path.with_extension("unchecked"), _turn: turn? };
+                (self.derive(&plain.key, &unchecked.path, progress)?, Some(unchecked))
+            }
+        };
         let key = plain.key.with_prepared(Arc::new(prepared))?;
         slot.replace(Arc::new(Loaded::new(key, None, plain.is_unproven.load(Relaxed), &self.registry.memory)));
         self.submit_to(Ok(slot), check, first).wait()?;
 
-        if is_new {
-            fs::rename(&unchecked.0, &path).map_err(|error| Origin::File(path.clone()).blame(error))?;
+        if let Some(unchecked) = unchecked {
+            fs::rename(&unchecked.path, &path).map_err(|error| Origin::File(path.clone()).blame(error))?;
         }
         registered.shuns_prepared.store(false, Relaxed);
         registered.unload();
@@ -65,19 +69,22 @@ impl Prover {
     }
 }
 
-/// Keeps out other preparations of the key at `path`, in any process: they share one unchecked file.
+/// Keeps out other preparations of one key, in any process: they share one unchecked file.
 fn await_turn(path: &Path) -> io::Result<File> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let lock = File::create(path.with_extension("lock"))?;
+    let lock = File::create(path)?;
     lock.lock()?;
     Ok(lock)
 }
 
 /// Removes the file, unless it has been given its real name.
-struct Unchecked(PathBuf);
+struct Unchecked {
+    path: PathBuf,
+    _turn: File,
+}
 
 impl Drop for Unchecked {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.0);
+        let _ = fs::remove_file(&self.path);
     }
 }

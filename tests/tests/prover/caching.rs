@@ -103,6 +103,24 @@ fn a_second_preparation_waits_for_the_first_and_takes_its_file() {
 }
 
 #[test]
+fn a_preparation_that_cannot_take_its_turn_writes_and_removes_nothing() {
+    let cache = tempfile::tempdir().unwrap();
+    let prover = prover(Config { cache_dir: Some(cache.path().into()), ..Hardware::Cpu.config() });
+    let prepare = || prover.prepare(SMALL.job(1), &|_, _| ());
+    let path = prepare().unwrap();
+    let (lock, anothers) = (path.with_extension("lock"), path.with_extension("unchecked"));
+    // Permissions would not stop root.
+    fs::remove_file(&lock).and_then(|()| fs::create_dir(&lock)).unwrap();
+    fs::write(&anothers, "being checked").unwrap();
+    assert_eq!(prepare().unwrap(), path);
+
+    fs::remove_file(&path).unwrap();
+    let error = prepare().unwrap_err().to_string();
+    assert!(error.contains(lock.to_str().unwrap()) && !path.exists(), "{error}");
+    assert_eq!(fs::read_to_string(anothers).unwrap(), "being checked");
+}
+
+#[test]
 fn a_key_file_that_changes_is_read_again_and_one_that_is_only_gone_is_not() {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("key.params");

@@ -148,3 +148,20 @@ fn joined<T>(task: Result<Result<T, ServiceError>, JoinError>) -> Result<T, Serv
         Err(panic) => Err(Stopped::Panicked(panic.to_string()).into()),
     }
 }
+
+#[test]
+fn a_drain_waits_for_a_job_that_is_being_let_in() {
+    use std::{thread, time::Duration};
+
+    let daemon = Daemon::new(&ServerOptions::default());
+    *daemon.phase.write() = Phase::Draining;
+    thread::scope(|scope| {
+        let letting_in = daemon.phase.read();
+        let is_drained = scope.spawn(|| daemon.is_drained());
+        // Time for it to see an empty table, if it were not to wait.
+        thread::sleep(Duration::from_millis(100));
+        daemon.jobs.add("", "winning-2k".parse().unwrap(), snarkmill_service::Priority::Critical);
+        drop(letting_in);
+        assert!(!is_drained.join().unwrap());
+    });
+}

@@ -12,7 +12,7 @@ use crate::endpoints::{PING_INTERVAL, PING_TIMEOUT};
 use crate::proto::await_proof_response::Status as Outcome;
 use crate::proto::operator_client::OperatorClient;
 use crate::proto::proving_engine_client::ProvingEngineClient;
-use crate::proto::{DescribeRequest, ProveRequest};
+use crate::proto::{DescribeRequest, GetMetricsRequest, ProveRequest};
 use crate::{Address, Status};
 
 /// For all but proofs.
@@ -100,11 +100,23 @@ impl Client {
 
     /// The daemon's jobs, devices and memory.
     pub fn status(&self) -> Result<Status, ClientError> {
-        let mut request = tonic::Request::new(DescribeRequest {});
-        request.set_timeout(TIMEOUT);
+        let request = with_timeout(DescribeRequest {});
         let response = self.runtime.block_on(OperatorClient::new(self.channel.clone()).describe(request))?;
         Ok(serde_json::from_str(&response.get_ref().status_json)?)
     }
+
+    /// The daemon's metrics, as Prometheus text.
+    pub fn metrics(&self) -> Result<String, ClientError> {
+        let mut client = ProvingEngineClient::new(self.channel.clone());
+        let response = self.runtime.block_on(client.get_metrics(with_timeout(GetMetricsRequest {})))?;
+        Ok(response.into_inner().prometheus_text)
+    }
+}
+
+fn with_timeout<T>(message: T) -> tonic::Request<T> {
+    let mut request = tonic::Request::new(message);
+    request.set_timeout(TIMEOUT);
+    request
 }
 
 /// What broke the connection, or else what the daemon said.

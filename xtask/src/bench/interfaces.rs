@@ -15,7 +15,8 @@ use snarkmill_daemon::{Address, Client};
 use snarkmill_devkit::{SampleOptions, sample};
 use snarkmill_service::{CircuitId, EngineOptions, KeyOptions, Request, Service, StageTimes, Tracker};
 
-use super::{Exclusive, between_answers, compiled, stages_of, timed};
+use super::metrics::stages_between;
+use super::{Exclusive, between_answers, compiled, stages_of};
 use crate::report::{Report, Stages, Value};
 use crate::tools::Running;
 
@@ -60,7 +61,13 @@ struct Line {
     error: Option<String>,
 }
 
-type Prove<'a> = &'a (dyn Fn(Request) -> Result<StageTimes> + Sync);
+struct Proved {
+    sent: Instant,
+    answered: Instant,
+    stages: Stages,
+}
+
+type Prove<'a> = &'a (dyn Fn(Request) -> Result<Proved> + Sync);
 
 impl Interfaces {
     pub(super) fn run(self, report: &mut Report) -> Result<()> {
@@ -98,7 +105,11 @@ impl Interfaces {
         let (start, engine) =
             (Instant::now(), EngineOptions { device: Some(self.device.clone()), ..Default::default() });
         let service = Exclusive::new(Service::new(&self.keys, &engine)?);
-        let prove = |request| Ok(service.prove_blocking(request, &Tracker::default())?.times);
+        let prove = |request| {
+            let sent = Instant::now();
+            let times = service.prove_blocking(request, &Tracker::default())?.times;
+            Ok(Proved { sent, answered: Instant::now(), stages: stages_of(&times) })
+        };
         self.cold_then_warm(name, start, &prove, request, report)
     }
 
@@ -114,7 +125,14 @@ impl Interfaces {
             }
             thread::sleep(Duration::from_millis(5));
         };
-        self.cold_then_warm(name, start, &|request| Ok(client.prove(request)?.times), request, report)
+        // An answer has only some stages' times, in whole milliseconds. The metrics have them all.
+        let prove = |request| {
+            let (before, sent) = (client.metrics()?, Instant::now());
+            client.prove(request)?;
+            let answered = Instant::now();
+            Ok(Proved { sent, answered, stages: stages_between(&before, &client.metrics()?)? })
+        };
+        self.cold_then_warm(name, start, &prove, request, report)
     }
 
     /// Returns the spacing of the answers, if several were in flight.
@@ -134,13 +152,10 @@ impl Interfaces {
             report.ours(format!("{name}, {in_flight} in flight, between answers"), mean)?;
             spacing = Some(mean);
         } else {
-            let stages = stages_of(&prove(request.clone())?);
-            report.with_stages(format!("{name}, cold"), start.elapsed(), stages)?;
+            let cold = prove(request.clone())?;
+            report.with_stages(format!("{name}, cold"), cold.answered - start, cold.stages)?;
         }
-        let warm = || {
-            let request = request.clone();
-            timed(|| prove(request)).map(|(times, total)| (total, stages_of(&times)))
-        };
+        let warm = || prove(request.clone()).map(|warm| (warm.answered - warm.sent, warm.stages));
         self.report_warm(name, warm, report).map(|()| spacing)
     }
 
@@ -190,7 +205,7 @@ fn ends_of_a_stream(in_flight: u32, start: Instant, prove: Prove<'_>, request: &
     let sent = AtomicU32::new(0);
     let client = || -> Result<Vec<_>> {
         let turns = std::iter::from_fn(|| (sent.fetch_add(1, Relaxed) <= in_flight).then_some(()));
-        turns.map(|()| prove(request.clone()).map(|_| start.elapsed())).collect()
+        turns.map(|()| prove(request.clone()).map(|proved| proved.answered - start)).collect()
     };
     let ends: Result<Vec<_>> = thread::scope(|scope| {
         let clients: Vec<_> = (0..in_flight).map(|_| scope.spawn(client)).collect();

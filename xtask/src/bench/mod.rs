@@ -5,6 +5,7 @@ mod cpu;
 mod exclusive;
 mod interfaces;
 mod memory;
+mod metrics;
 mod peers;
 mod primitives;
 mod proofs;

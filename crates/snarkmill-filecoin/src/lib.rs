@@ -22,6 +22,7 @@ mod wire;
 
 pub use circuit::FilecoinCircuit;
 pub use circuit_id::{CircuitId, ProofKind, SectorSize};
+pub use direct::warm_up;
 pub use error::{BadSector, Error};
 pub use keys::{
     AGGREGATION_KEY_FILE_NAME, KeyDirectory, PARAMS_VARIABLE, UPSTREAM_PARAMS, key_digest, published_digest,

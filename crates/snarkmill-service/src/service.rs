@@ -38,6 +38,8 @@ impl Service {
     /// As [`new`](Self::new), for settings that the options do not reach, such as devices of your own.
     pub fn with_config(config: Config, keys: KeyDirectory, witness: WitnessMode) -> Result<Self, ServiceError> {
         log_settings(&config, &keys, witness);
+        // While the devices open. If no thread starts, the first request does the same work.
+        let _ = thread::Builder::new().name("warm-up".into()).spawn(snarkmill_filecoin::warm_up);
         let (prover, keys) = (Prover::new(config)?, Arc::new(keys));
         for circuit in CircuitId::all() {
             let keys = keys.clone();

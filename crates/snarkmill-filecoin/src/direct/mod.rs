@@ -25,6 +25,18 @@ pub(crate) use self::snap::write as snap;
 use crate::vanilla::MerklePath;
 use crate::{CircuitId, ProofKind, SectorSize};
 
+/// Derives the hashes' constants and the witnesses' sizes, which a first request would otherwise wait for.
+///
+/// It takes about 0.2 s of one core, once in a process. Requests may run beside it.
+pub fn warm_up() {
+    // WinningPoSt comes last among the kinds, and can least afford to wait.
+    for kind in ProofKind::ALL.into_iter().rev() {
+        for size in SectorSize::ALL {
+            self::size(CircuitId { kind, size });
+        }
+    }
+}
+
 /// The exact size of a partition's private variables.
 pub(crate) fn size(circuit: CircuitId) -> PackedSize {
     const SIZES: usize = SectorSize::ALL.len();

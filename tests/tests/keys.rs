@@ -1,5 +1,6 @@
 //! Development keys against bellperson's generator, and keys against their circuits.
 
+use std::assert_matches;
 use std::fs;
 use std::sync::{Arc, Mutex};
 
@@ -58,7 +59,7 @@ fn an_unconstrained_variable_is_refused_and_leaves_no_file() {
     builder.push_row(&[(Scalar::ONE, 1)], &[], &[(Scalar::ONE, 3)]).unwrap();
     let (circuit, directory) = (builder.finish().unwrap(), tempfile::tempdir().unwrap());
     let made = Setup::new(&circuit, 0).key(cpu(), Destination::File(&directory.path().join("key")), &|_, _| ());
-    assert!(matches!(made, Err(SetupError::Unconstrained(1))));
+    assert_matches!(made, Err(SetupError::Unconstrained(1)));
     assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 0);
 }
 
@@ -69,15 +70,15 @@ fn keys_fit_only_their_own_circuit_and_setup() {
     let error = CircuitKey::new(key.clone(), theirs.circuit.clone()).unwrap_err();
     assert!(error.to_string().contains("another circuit"), "{error}");
     let error = CircuitKey::with_dimensions(key.clone(), Dimensions { rows: 0, ..ours.circuit.dimensions().clone() });
-    assert!(matches!(error.unwrap_err().problem, KeyProblem::BadDimensions(_)));
+    assert_matches!(error.unwrap_err().problem, KeyProblem::BadDimensions(_));
 
     let reseeded = Setup::new(&ours.circuit, 1);
-    assert!(matches!(reseeded.prepared_key(cpu(), key, Destination::Memory, &|_, _| ()), Err(SetupError::OtherKey)));
+    assert_matches!(reseeded.prepared_key(cpu(), key, Destination::Memory, &|_, _| ()), Err(SetupError::OtherKey));
     let other_key = Arc::new(reseeded.key(cpu(), Destination::Memory, &|_, _| ()).unwrap());
     let other_key = CircuitKey::new(other_key, ours.circuit.clone()).unwrap();
     let error = other_key.with_prepared(ours.prepared.prepared().unwrap().clone()).unwrap_err();
     assert!(error.to_string().contains("prepared for another key"), "{error}");
 
     let last_input = ours.plain.a().points.len() - 1;
-    assert!(matches!(ours.plain.blame(Section::A, last_input).problem, KeyProblem::BadPoint { index: 2, .. }));
+    assert_matches!(ours.plain.blame(Section::A, last_input).problem, KeyProblem::BadPoint { index: 2, .. });
 }

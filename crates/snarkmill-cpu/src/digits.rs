@@ -16,7 +16,7 @@ impl From<&Scalar> for Integer {
 impl Integer {
     /// The bits up to the highest that is set.
     pub(crate) fn bit_len(&self) -> u32 {
-        self.0.iter().rposition(|&word| word != 0).map_or(0, |top| 64 * top as u32 + self.0[top].ilog2() + 1)
+        self.0.iter().rposition(|&word| word != 0).map_or(0, |top| 64 * top as u32 + self.0[top].bit_width())
     }
 
     /// The digits of `width` bits that an integer of `bit_len` bits has: its top digit must not borrow.

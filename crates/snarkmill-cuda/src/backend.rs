@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use blstrs::{G1Affine, G1Projective, G2Affine, G2Projective, Scalar};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{FairMutex, FairMutexGuard, Mutex};
 use snarkmill_backend::{
     Backend, BackendError, CircuitKey, DeviceInfo, DeviceKind, Direction, KeyId, KeyUse, PartialSums, Progress,
     Residency, Task,
@@ -51,7 +51,8 @@ pub struct CudaBackend {
 pub(crate) struct Class {
     pub(crate) plannable: Plannable,
     pub(crate) uploader: Uploader,
-    lanes: [Mutex<Lane>; 2],
+    /// Fair, so that two callers in a loop cannot keep a third waiting.
+    lanes: [FairMutex<Lane>; 2],
     next_lane: AtomicUsize,
 }
 
@@ -66,15 +67,15 @@ impl Class {
     }
 
     /// Lanes are taken in turn, so that both are warm after two partitions.
-    pub(crate) fn lane(&self) -> MutexGuard<'_, Lane> {
+    pub(crate) fn lane(&self) -> FairMutexGuard<'_, Lane> {
         let next = self.next_lane.fetch_add(1, Relaxed);
         let [first, second] = [next, next + 1].map(|index| &self.lanes[index % 2]);
         first.try_lock().or_else(|| second.try_lock()).unwrap_or_else(|| first.lock())
     }
 
     /// Batches seldom overlap, so they keep to one lane, and only that one needs room for them.
-    pub(crate) fn roomiest_lane(&self) -> MutexGuard<'_, Lane> {
-        let free = self.lanes.iter().filter_map(Mutex::try_lock);
+    pub(crate) fn roomiest_lane(&self) -> FairMutexGuard<'_, Lane> {
+        let free = self.lanes.iter().filter_map(FairMutex::try_lock);
         free.max_by_key(|lane| lane.witness_room_len()).unwrap_or_else(|| self.lane())
     }
 

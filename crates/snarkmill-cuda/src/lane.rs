@@ -34,7 +34,7 @@ impl DeviceTask {
     pub(crate) fn bytes(tasks: &[Task<'_>]) -> usize {
         Arena::measure(|arena| {
             for task in tasks {
-                let Ok(_) = Self::place::<std::convert::Infallible>(task, |packed| Ok(lay_out(arena, packed)));
+                let Ok(_) = Self::place::<!>(task, |packed| Ok(lay_out(arena, packed)));
             }
         })
     }

@@ -1,5 +1,6 @@
 //! A daemon whose only device dies. It runs in this process, since no flag can name such a device.
 
+use std::assert_matches;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
@@ -81,5 +82,5 @@ fn the_daemon_gives_up_when_no_healthy_device_is_left() {
     IS_DEAD.store(true, SeqCst);
     client.prove(snarkmill_devkit::sample(circuit, &Default::default()).unwrap()).unwrap_err();
     eventually(|| daemon.is_finished().then_some(()));
-    assert!(matches!(daemon.join().unwrap(), Err(ServeError::NoHealthyDevice)));
+    assert_matches!(daemon.join().unwrap(), Err(ServeError::NoHealthyDevice));
 }

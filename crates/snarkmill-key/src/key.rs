@@ -196,8 +196,8 @@ fn read_head(file: &[u8]) -> Result<(VerifyingKey<Bls12>, Lengths), KeyProblem> 
     };
     let lengths = Lengths::read(file)?;
     // No subgroup check here: for the 25,000 inputs of a WindowPoSt it would take over a second.
-    let inputs = file[FIXED_LEN + 4..lengths.verifying_key_len()].chunks_exact(G1_LEN).enumerate();
-    let decode = |(index, bytes)| G1Affine::decode(bytes).ok_or_else(|| bad_input_point(index));
+    let inputs = file[FIXED_LEN + 4..lengths.verifying_key_len()].as_chunks::<G1_LEN>().0.iter().enumerate();
+    let decode = |(index, bytes): (_, &[u8; G1_LEN])| G1Affine::decode(bytes).ok_or_else(|| bad_input_point(index));
     verifying_key.ic = inputs.map(decode).collect::<Result<_, _>>()?;
     Ok((verifying_key, lengths))
 }

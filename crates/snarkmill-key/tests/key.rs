@@ -1,5 +1,6 @@
 //! Keys as bellperson writes them, whole and damaged.
 
+use std::assert_matches;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -134,7 +135,7 @@ fn points_outside_the_subgroup_or_at_infinity_fail_the_full_check() {
         let key = Key::from_parameters(&parameters).unwrap();
         key.check_on_curve().unwrap();
         let problem = key.check_points().unwrap_err().problem;
-        assert!(matches!(problem, KeyProblem::BadPoint { section: Section::L, index: 3 }));
+        assert_matches!(problem, KeyProblem::BadPoint { section: Section::L, index: 3 });
 
         parameters.vk.ic[1] = bad;
         let error = Key::from_parameters(&parameters).and_then(|key| key.check_points()).unwrap_err();
@@ -150,7 +151,7 @@ fn creating_never_replaces_a_file_or_leaves_a_part() {
     let path = scratch.path();
     let create =
         || Key::create(Destination::File(&path), key.lengths(), |_| Err(Origin::Memory.blame(KeyProblem::Empty)));
-    assert!(matches!(create().unwrap_err().problem, KeyProblem::Empty));
+    assert_matches!(create().unwrap_err().problem, KeyProblem::Empty);
     assert_eq!(fs::read_dir(scratch.0.path()).unwrap().count(), 0);
     scratch.with(b"precious");
     assert_names(create().unwrap_err(), "already exists");

@@ -1,5 +1,6 @@
 //! The pool's limit, reuse, wiping and locking.
 
+use std::assert_matches;
 use std::collections::HashSet;
 use std::error::Error;
 use std::sync::Arc;
@@ -82,7 +83,7 @@ fn idle_buffers_make_way_but_lent_ones_do_not() {
     let lent = pool.take(4 * PAGE).unwrap();
     drop(pool.take(3 * PAGE).unwrap());
     let refusal = pool.take(6 * PAGE + 1).unwrap_err();
-    assert!(matches!(refusal, PoolError::OverBudget { needed: 28_672, available: 24_576 }), "{refusal}");
+    assert_matches!(refusal, PoolError::OverBudget { needed: 28_672, available: 24_576 });
 
     let fitting = pool.take(6 * PAGE).unwrap();
     assert_eq!((pool.stats().lent, pool.stats().idle, locks.count()), (10 * PAGE as u64, 0, 2));
@@ -114,7 +115,7 @@ fn each_region_is_unlocked_by_whatever_locked_it() {
 #[test]
 fn an_impossible_size_is_an_error_and_costs_nothing() {
     let pool = Pool::unpinned();
-    assert!(matches!(pool.take(usize::MAX), Err(PoolError::Allocation { .. })));
+    assert_matches!(pool.take(usize::MAX), Err(PoolError::Allocation { .. }));
     assert_eq!(pool.stats().lent, 0);
 }
 

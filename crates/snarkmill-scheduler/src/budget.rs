@@ -59,7 +59,7 @@ impl Budget {
     /// Takes `bytes` if they are available.
     pub fn try_take(&self, bytes: u64, priority: Priority) -> Option<Permit> {
         let add = |used: u64| used.checked_add(bytes).filter(|&sum| sum <= self.limit(priority));
-        self.0.used.fetch_update(SeqCst, SeqCst, add).ok().map(|before| self.permit(before, bytes))
+        self.0.used.try_update(SeqCst, SeqCst, add).ok().map(|before| self.permit(before, bytes))
     }
 
     /// Counts `bytes` even past the limit: for memory that is in use already.

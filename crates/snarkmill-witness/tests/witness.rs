@@ -1,5 +1,6 @@
 //! The packed form against plain vectors, and capture against bellpepper's own test system.
 
+use std::assert_matches;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -92,7 +93,7 @@ fn a_writer_of_the_right_size_takes_exactly_its_stated_bytes() {
     };
     assert_eq!(write(0).map(|packed| (packed.size(), pool.stats().lent)).unwrap(), (size, size.bytes()));
     assert_eq!(pool.stats().allocations, 4, "nothing grew, so nothing was copied");
-    assert!(matches!(write(1), Err(WitnessError::Memory(PoolError::OverBudget { .. }))));
+    assert_matches!(write(1), Err(WitnessError::Memory(PoolError::OverBudget { .. })));
     assert_eq!(pool.stats().lent, 0);
 }
 
@@ -143,7 +144,7 @@ fn a_cancelled_capture_stops() {
     let capture = |end| Witness::capture(Values(0..end), PackedWriter::new().cancelled_by(flag.clone()));
     assert!(capture(9).is_ok());
     flag.store(true, Ordering::Relaxed);
-    assert!(matches!(capture(u64::MAX), Err(WitnessError::Synthesis(_))));
+    assert_matches!(capture(u64::MAX), Err(WitnessError::Synthesis(_)));
 }
 
 #[test]

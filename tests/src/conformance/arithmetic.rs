@@ -1,5 +1,7 @@
 //! MSM, NTT and multiples of the generators, against their definitions.
 
+use std::assert_matches;
+
 use blstrs::{G1Affine, G2Affine, Scalar};
 use ff::{BatchInvert, Field, PrimeField};
 use group::Curve;
@@ -39,7 +41,7 @@ fn msm<P: KeyPoint>(msm: Msm<'_, P, P::Curve>, log_size: u32) {
             }
         }
     }
-    assert!(matches!(msm(&[P::generator()], &[]), Err(BackendError::BadInput(_))));
+    assert_matches!(msm(&[P::generator()], &[]), Err(BackendError::BadInput(_)));
 }
 
 /// Distinct points with their logarithms, one addition apart.
@@ -123,7 +125,7 @@ pub fn ntt(backend: &dyn Backend, log_size: u32) {
     for direction in [Direction::Forward, Direction::Inverse] {
         backend.ntt(&mut [], direction).unwrap();
         for len in [3, 511, 513] {
-            assert!(matches!(backend.ntt(&mut vec![Scalar::ONE; len], direction), Err(BackendError::BadInput(_))));
+            assert_matches!(backend.ntt(&mut vec![Scalar::ONE; len], direction), Err(BackendError::BadInput(_)));
         }
     }
 }
@@ -153,5 +155,5 @@ fn multiples<P: KeyPoint>(multiples: Multiples<'_>, log_size: u32) {
             assert_eq!(bytes, expected, "point {index} of {len}, for {scalar:?}");
         }
     }
-    assert!(matches!(multiples(&[Scalar::ONE], &mut [0; 95]), Err(BackendError::BadInput(_))));
+    assert_matches!(multiples(&[Scalar::ONE], &mut [0; 95]), Err(BackendError::BadInput(_)));
 }

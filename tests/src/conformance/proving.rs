@@ -1,5 +1,6 @@
 //! Partial sums and prepared keys, against bellperson's prover and the trapdoor.
 
+use std::assert_matches;
 use std::sync::{Arc, Mutex};
 
 use bellperson::groth16::{Parameters, create_proof};
@@ -125,7 +126,7 @@ pub fn bad_tasks(backend: &dyn Backend) {
         (&keys.plain, Task { witness: &witness, rows: Some(&other.rows) }),
         (&keys.bare, Task { witness: &witness, rows: None }),
     ] {
-        assert!(matches!(backend.prove(key, WITH_B_G2, &[task]), Err(BackendError::BadInput(_))));
+        assert_matches!(backend.prove(key, WITH_B_G2, &[task]), Err(BackendError::BadInput(_)));
         backend.evict(key.id());
     }
 }
@@ -145,7 +146,7 @@ pub fn prepare(backend: &dyn Backend, log_size: u32) {
         assert_eq!(done, total, "progress ends at its total");
     }
     let keys = Keys::new(TestCircuit::random(Style::Dense, 5, 1, 0));
-    assert!(matches!(backend.prepare(&keys.plain, &mut [], &mut [], &|_, _| ()), Err(BackendError::BadInput(_))));
+    assert_matches!(backend.prepare(&keys.plain, &mut [], &mut [], &|_, _| ()), Err(BackendError::BadInput(_)));
     for key in [&keys.bare, &keys.prepared] {
         assert!(snarkmill_backend::prepare(backend, key, Destination::Memory, &|_, _| ()).is_err());
     }

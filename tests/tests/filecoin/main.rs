@@ -3,6 +3,8 @@
 mod rig;
 mod sealing;
 
+use std::assert_matches;
+
 use snarkmill_devkit::{SampleOptions, sample};
 use snarkmill_filecoin::{
     Error, KeyDirectory, PARTITION_PROOF_LEN, ProofKind, Request, SectorIdentity, Statement, verify,
@@ -23,7 +25,7 @@ const WINDOW_V1_2: u64 = 10;
 #[track_caller]
 fn assert_rejected(request: &Request, proof: &[u8]) {
     let verdict = verify(request, proof, keys());
-    assert!(matches!(verdict, Err(Error::InvalidProof(_))), "{verdict:?}");
+    assert_matches!(verdict, Err(Error::InvalidProof(_)));
 }
 
 #[test]
@@ -82,7 +84,7 @@ fn only_valid_partitions_are_aggregated() {
     }
 
     joined.rotate_left(PARTITION_PROOF_LEN);
-    assert!(matches!(statement.finish(joined, keys()), Err(Error::InvalidProof(_))));
+    assert_matches!(statement.finish(joined, keys()), Err(Error::InvalidProof(_)));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Compiled circuits and prepared keys, across provers that share a cache.
 
+use std::assert_matches;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -143,7 +144,7 @@ fn a_key_file_that_changes_is_read_again_and_one_that_is_only_gone_is_not() {
 
 #[test]
 fn preparing_needs_a_cache() {
-    assert!(matches!(prover(Hardware::Cpu.config()).prepare(SMALL.job(1), &|_, _| ()), Err(Error::NoCache)));
+    assert_matches!(prover(Hardware::Cpu.config()).prepare(SMALL.job(1), &|_, _| ()), Err(Error::NoCache));
 }
 
 /// `x · x = factor · y`: every factor gives the same counts and densities.
@@ -169,9 +170,9 @@ fn a_stray_circuit_of_the_same_size_poisons_neither_memory_nor_the_cache() {
     prover.register(CircuitSpec::new("square", key.unwrap()));
     let submit = |factor| prover.submit(fixed(Job::from_circuits("square", [Square { factor }])));
 
-    assert!(matches!(failure(submit(3)), Error::KeyMismatch { .. }));
+    assert_matches!(failure(submit(3)), Error::KeyMismatch { .. });
     assert!(files(cache.path(), ".pce").is_empty());
     submit(2).wait().unwrap();
     assert_eq!(files(cache.path(), ".pce").len(), 1);
-    assert!(matches!(failure(submit(3)), Error::Unsatisfied { partition: 0, constraint: 0 }));
+    assert_matches!(failure(submit(3)), Error::Unsatisfied { partition: 0, constraint: 0 });
 }

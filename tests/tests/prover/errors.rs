@@ -1,5 +1,6 @@
 //! Bad keys and bad witnesses get errors that name the cause, and harm nothing else.
 
+use std::assert_matches;
 use std::fs;
 use std::path::Path;
 
@@ -110,8 +111,8 @@ fn a_witness_for_another_statement_is_refused() {
         |inputs: &[Scalar]| prover.submit(fixed(Job::new(SMALL.id, Claimed { inputs: inputs.into(), size: None })));
     let inputs = SMALL.partition(0).public_inputs();
     SMALL.assert_proves(submit(&inputs), 1);
-    assert!(matches!(failure(submit(&[inputs[0], inputs[0]])), Error::WrongInput { partition: 0, input: 1 }));
-    assert!(matches!(failure(submit(&inputs[..1])), Error::WrongInput { partition: 0, input: 1 }));
+    assert_matches!(failure(submit(&[inputs[0], inputs[0]])), Error::WrongInput { partition: 0, input: 1 });
+    assert_matches!(failure(submit(&inputs[..1])), Error::WrongInput { partition: 0, input: 1 });
 }
 
 #[test]
@@ -134,9 +135,9 @@ fn jobs_that_make_no_sense_fail_alone() {
         let unknown = failure(prover.submit(Job::from_circuits("no\nsuch", [SMALL.circuit])));
         assert_eq!(unknown.to_string(), r#"no circuit is registered as "no\nsuch""#);
         let mixed = failure(prover.submit(Job::from_circuits(SMALL.id, [SMALL.circuit, OTHER.circuit])));
-        assert!(matches!(mixed, Error::Witness { partition: 1, .. }), "{mixed}");
+        assert_matches!(mixed, Error::Witness { partition: 1, .. });
         let shapeless = Job::from_witnesses(CircuitSpec::new("bare", SMALL.key.clone()), [SMALL.circuit.witness()]);
-        assert!(matches!(failure(prover.submit(shapeless)), Error::NoMatrices(_)));
+        assert_matches!(failure(prover.submit(shapeless)), Error::NoMatrices(_));
         let empty = Witness::new(PackedWriter::new(), &[]).unwrap();
         assert_eq!(failure(prover.submit(Job::from_witnesses(SMALL.id, [empty]))).fault(), Fault::Input);
         assert!(prover.submit(SMALL.job(0)).wait().unwrap().proofs.is_empty());
@@ -149,14 +150,14 @@ fn preloading_reports_a_bad_key() {
     let prover = prover(Hardware::Cpu.config());
     prover.register(CircuitSpec::new("absent", Path::new("absent.params")));
     let error = prover.preload("absent", Default::default()).unwrap_err();
-    assert!(matches!(error, Error::Key(error) if matches!(error.problem, KeyProblem::Missing)));
-    assert!(matches!(prover.preload("unknown", Default::default()), Err(Error::UnknownCircuit(_))));
+    assert_matches!(error, Error::Key(error) if matches!(error.problem, KeyProblem::Missing));
+    assert_matches!(prover.preload("unknown", Default::default()), Err(Error::UnknownCircuit(_)));
 }
 
 #[test]
 fn a_gpu_that_is_not_there_is_an_error_and_not_a_move_to_the_cpu() {
     let refusal = Prover::new(Config { devices: "cuda:4000".parse().unwrap(), ..Config::default() }).err().unwrap();
-    assert!(matches!(refusal, Error::NoSuchDevice(_)), "{refusal}");
+    assert_matches!(refusal, Error::NoSuchDevice(_));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Devices that give wrong answers, fail or hang.
 
+use std::assert_matches;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -66,7 +67,7 @@ fn a_device_that_is_repeatably_wrong_is_blamed_and_not_the_key() {
     let error = failure(prover.submit(SMALL.job(1)));
     assert!(error.fault() == Fault::Device && error.to_string().contains("rig0: it fails its self-test"), "{error}");
     assert!(prover.has_no_device());
-    assert!(matches!(failure(prover.submit(SMALL.job(1))), Error::Stopped(Stopped::NoDevice(_))));
+    assert_matches!(failure(prover.submit(SMALL.job(1))), Error::Stopped(Stopped::NoDevice(_)));
 
     broken.store(false, SeqCst);
     until(|| prover.status().devices[0].health == Health::Healthy);

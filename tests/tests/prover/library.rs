@@ -1,5 +1,7 @@
 //! The ways in for bellperson's users and for other provers.
 
+use std::assert_matches;
+
 use bellperson::groth16::{self, Parameters};
 use bellperson::{Circuit, ConstraintSystem, SynthesisError};
 use blstrs::{Bls12, Scalar};
@@ -53,14 +55,14 @@ fn the_drop_in_takes_every_form_of_key_and_the_callers_generator() {
 fn the_drop_in_returns_the_circuits_own_error_and_wraps_ours() {
     let rng = &mut ChaCha8Rng::seed_from_u64(0);
     let own = create_random_proof(Borrowing(&mut None), &SMALL.parameters, rng);
-    assert!(matches!(own, Err(SynthesisError::AssignmentMissing)));
+    assert_matches!(own, Err(SynthesisError::AssignmentMissing));
     let mut ours = |circuits| match create_random_proof_batch(circuits, &SMALL.parameters, rng) {
         Err(SynthesisError::IoError(error)) => error.downcast::<Error>().unwrap(),
         other => panic!("{other:?}"),
     };
-    assert!(matches!(ours(vec![SMALL.circuit.broken_at(4)]), Error::Unsatisfied { partition: 0, constraint: 4 }));
-    assert!(matches!(ours(vec![OTHER.circuit]), Error::Key(_)));
-    assert!(matches!(ours(vec![SMALL.circuit, OTHER.circuit]), Error::Witness { partition: 1, .. }));
+    assert_matches!(ours(vec![SMALL.circuit.broken_at(4)]), Error::Unsatisfied { partition: 0, constraint: 4 });
+    assert_matches!(ours(vec![OTHER.circuit]), Error::Key(_));
+    assert_matches!(ours(vec![SMALL.circuit, OTHER.circuit]), Error::Witness { partition: 1, .. });
 }
 
 #[test]

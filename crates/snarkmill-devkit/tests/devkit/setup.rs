@@ -1,3 +1,4 @@
+use std::assert_matches;
 use std::fs::{self, File};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -43,11 +44,11 @@ fn no_file_is_ever_replaced() {
         let directory = tempfile::tempdir().unwrap();
         let existing = directory.path().join(name);
         fs::write(&existing, "precious").unwrap();
-        assert!(matches!(set_up(directory.path()), Err(DevkitError::Exists(path)) if path == existing));
+        assert_matches!(set_up(directory.path()), Err(DevkitError::Exists(path)) if path == existing);
         assert_eq!(fs::read(existing).unwrap(), b"precious");
         assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
     }
     let directory = tempfile::tempdir().unwrap();
     setup_aggregation(directory.path(), 1).unwrap();
-    assert!(matches!(setup_aggregation(directory.path(), 2), Err(DevkitError::Exists(_))));
+    assert_matches!(setup_aggregation(directory.path(), 2), Err(DevkitError::Exists(_)));
 }

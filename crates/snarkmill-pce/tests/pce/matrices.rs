@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use bellpepper_core::Index;
 use blstrs::Scalar;
 use ff::Field;
@@ -81,10 +83,10 @@ fn the_builder_takes_terms_in_any_order_and_adds_repeats() {
             };
             let [a, b, c] =
                 row.each_ref().map(|lc| Vec::from_iter(reference.entries(lc).into_iter().rev().flat_map(split)));
-            assert!(matches!(
+            assert_matches!(
                 builder.push_row(&a, &b, &[(Scalar::ONE, counts.total())]),
                 Err(PceError::Unallocated { .. })
-            ));
+            );
             builder.push_row(&a, &b, &c).unwrap();
         }
         assert_matches(&builder.finish().unwrap(), &reference, &witness);
@@ -95,7 +97,7 @@ fn the_builder_takes_terms_in_any_order_and_adds_repeats() {
 fn more_than_65536_distinct_rows_widen_the_order() {
     let sample = Sample::Noise { rows: 90_000, seed: 0 };
     let (circuit, witness) = CompiledCircuit::record_with_witness(sample, PackedWriter::new()).unwrap();
-    assert!(matches!(circuit.order(), Order::Wide(_)));
+    assert_matches!(circuit.order(), Order::Wide(_));
     assert_matches(&circuit, &Reference::of(sample), &witness);
     let compressed_sparse_rows = 36 * circuit.non_zeros() as usize + 3 * 4 * circuit.dimensions().rows;
     assert!(circuit.memory() < compressed_sparse_rows);
@@ -120,7 +122,7 @@ fn a_variable_that_does_not_exist_yet_is_an_error() {
     for sample in [Index::Aux(0), Index::Input(1), Index::Aux(usize::MAX)].map(Sample::Dangling) {
         let plain = synthesize(sample, PackedWriter::new(), Default::default());
         for error in [CompiledCircuit::record(sample).unwrap_err(), plain.unwrap_err()] {
-            assert!(matches!(error, PceError::Unallocated { constraint: 1 }));
+            assert_matches!(error, PceError::Unallocated { constraint: 1 });
         }
     }
 }
@@ -129,10 +131,10 @@ fn a_variable_that_does_not_exist_yet_is_an_error() {
 fn counts_that_do_not_fit_are_errors() {
     let circuit = CompiledCircuit::record(Sample::Noise { rows: 9, seed: 1 }).unwrap();
     let other = Witness::new(PackedWriter::new(), &[]).unwrap();
-    assert!(matches!(circuit.first_unsatisfied(&other), Err(PceError::WrongWitness { .. })));
-    assert!(matches!(circuit.evaluate(&other), Err(PceError::WrongWitness { .. })));
-    assert!(matches!(Builder::new(VariableCounts { inputs: 1, aux: usize::MAX }), Err(PceError::TooLarge(_))));
-    assert!(matches!(Builder::new(VariableCounts { inputs: 0, aux: 1 }), Err(PceError::Inconsistent(_))));
+    assert_matches!(circuit.first_unsatisfied(&other), Err(PceError::WrongWitness { .. }));
+    assert_matches!(circuit.evaluate(&other), Err(PceError::WrongWitness { .. }));
+    assert_matches!(Builder::new(VariableCounts { inputs: 1, aux: usize::MAX }).err(), Some(PceError::TooLarge(_)));
+    assert_matches!(Builder::new(VariableCounts { inputs: 0, aux: 1 }).err(), Some(PceError::Inconsistent(_)));
 
     let good = || circuit.dimensions().clone();
     let total = good().variables.total();
@@ -142,6 +144,6 @@ fn counts_that_do_not_fit_are_errors() {
         Dimensions { b: Density::leading(total + 1, total), ..good() },
         Dimensions { b: Density::leading(0, total + 64), ..good() },
     ] {
-        assert!(matches!(bad.validate(), Err(PceError::Inconsistent(_))));
+        assert_matches!(bad.validate(), Err(PceError::Inconsistent(_)));
     }
 }

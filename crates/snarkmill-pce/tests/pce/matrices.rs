@@ -16,7 +16,7 @@ fn samples() -> impl Iterator<Item = Sample> {
 }
 
 /// Checks every way to read `circuit` against the plain matrices.
-fn assert_matches(circuit: &CompiledCircuit, reference: &Reference, witness: &Witness) {
+fn assert_equals_reference(circuit: &CompiledCircuit, reference: &Reference, witness: &Witness) {
     let Dimensions { rows, variables, a, b } = circuit.dimensions();
     assert_eq!(*variables, VariableCounts { inputs: reference.inputs.len(), aux: reference.aux.len() });
     let evaluated = circuit.evaluate(witness).unwrap();
@@ -57,7 +57,7 @@ fn assert_matches(circuit: &CompiledCircuit, reference: &Reference, witness: &Wi
 fn recording_and_plain_synthesis_give_the_plain_matrices() {
     for sample in samples() {
         let (circuit, witness) = CompiledCircuit::record_with_witness(sample, PackedWriter::new()).unwrap();
-        assert_matches(&circuit, &Reference::of(sample), &witness);
+        assert_equals_reference(&circuit, &Reference::of(sample), &witness);
         assert!(CompiledCircuit::record(sample).unwrap() == circuit);
         assert_eq!(Witness::capture(sample, PackedWriter::new()).unwrap().first_difference(&witness), None);
 
@@ -89,7 +89,7 @@ fn the_builder_takes_terms_in_any_order_and_adds_repeats() {
             );
             builder.push_row(&a, &b, &c).unwrap();
         }
-        assert_matches(&builder.finish().unwrap(), &reference, &witness);
+        assert_equals_reference(&builder.finish().unwrap(), &reference, &witness);
     }
 }
 
@@ -98,7 +98,7 @@ fn more_than_65536_distinct_rows_widen_the_order() {
     let sample = Sample::Noise { rows: 90_000, seed: 0 };
     let (circuit, witness) = CompiledCircuit::record_with_witness(sample, PackedWriter::new()).unwrap();
     assert_matches!(circuit.order(), Order::Wide(_));
-    assert_matches(&circuit, &Reference::of(sample), &witness);
+    assert_equals_reference(&circuit, &Reference::of(sample), &witness);
     let compressed_sparse_rows = 36 * circuit.non_zeros() as usize + 3 * 4 * circuit.dimensions().rows;
     assert!(circuit.memory() < compressed_sparse_rows);
 }

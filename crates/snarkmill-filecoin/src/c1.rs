@@ -1,16 +1,18 @@
 //! A PoRep's payload: the output of sealing's commit phase 1, as JSON.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 
 use blstrs::Scalar;
 use ff::Field;
 use filecoin_hashers::poseidon::PoseidonHasher;
 use filecoin_proofs_api::RegisteredSealProof;
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 use storage_proofs_porep::stacked::generate_replica_id;
 
 use crate::error::{one_line, require};
+use crate::outline::{Cut, outline};
 use crate::wire::{self, Base64, MerkleProof, Node, Short};
 use crate::{Request, SEAL_PROOFS, SectorSize, registry};
 
@@ -42,12 +44,22 @@ impl<'a> Envelope<'a> {
     }
 
     /// Parses all but the challenges' proofs, which are only told apart.
-    pub(crate) fn output(&self) -> Result<Output<'_>, String> {
-        serde_json::from_slice(&self.json).map_err(unreadable)
+    pub(crate) fn output(&self) -> Result<Output, String> {
+        // A challenge is within the output and its `vanilla_proofs`.
+        let outline = outline(&self.json, 2).map_err(unreadable)?;
+        serde_json::from_slice(&outline).map_err(|in_outline| {
+            // Only the whole text gives the fault's true line and column.
+            unreadable(serde_json::from_slice::<Output<IgnoredAny>>(&self.json).err().unwrap_or(in_outline))
+        })
+    }
+
+    /// Parses one of the output's challenges.
+    pub(crate) fn challenge(&self, cut: &Cut) -> Result<ChallengeProof, String> {
+        serde_json::from_slice(cut.text(&self.json)).map_err(one_line)
     }
 
     /// The output, if it agrees with all that the request and the envelope say about it.
-    pub(crate) fn output_for(&self, request: &Request) -> Result<Output<'_>, String> {
+    pub(crate) fn output_for(&self, request: &Request) -> Result<Output, String> {
         let output = self.output()?;
         let (stated, number) = (request.registered_proof, output.number());
         require!(stated == number, "registered_proof is {stated}, but the C1 output is of type {number}");
@@ -68,35 +80,33 @@ impl<'a> Envelope<'a> {
     }
 }
 
-fn unreadable(cause: serde_json::Error) -> String {
+fn unreadable(cause: impl Display) -> String {
     format!("the C1 output cannot be read: {}", one_line(cause))
 }
 
 /// Each partition's challenges, not yet parsed.
-type Partitions<'a> = Short<Short<&'a RawValue, 64>, 256>;
+type Partitions<Challenge> = Short<Short<Challenge, 64>, 256>;
 
 /// Upstream's `VanillaSealProof`. A variant names the first version, whatever the proof's.
 #[derive(Deserialize)]
-#[serde(bound = "'de: 'a")]
-enum BySize<'a> {
+enum BySize<Challenge> {
     #[serde(rename = "StackedDrg2KiBV1")]
-    KiB2(Partitions<'a>),
+    KiB2(Partitions<Challenge>),
     #[serde(rename = "StackedDrg8MiBV1")]
-    MiB8(Partitions<'a>),
+    MiB8(Partitions<Challenge>),
     #[serde(rename = "StackedDrg512MiBV1")]
-    MiB512(Partitions<'a>),
+    MiB512(Partitions<Challenge>),
     #[serde(rename = "StackedDrg32GiBV1")]
-    GiB32(Partitions<'a>),
+    GiB32(Partitions<Challenge>),
     #[serde(rename = "StackedDrg64GiBV1")]
-    GiB64(Partitions<'a>),
+    GiB64(Partitions<Challenge>),
 }
 
 /// Upstream's `SealCommitPhase1Output`.
 #[derive(Deserialize)]
-pub(crate) struct Output<'a> {
+pub(crate) struct Output<Challenge = Cut> {
     pub(crate) registered_proof: RegisteredSealProof,
-    #[serde(borrow)]
-    vanilla_proofs: BySize<'a>,
+    vanilla_proofs: BySize<Challenge>,
     pub(crate) comm_r: Node,
     pub(crate) comm_d: Node,
     pub(crate) replica_id: Node,
@@ -104,7 +114,7 @@ pub(crate) struct Output<'a> {
     pub(crate) ticket: [u8; 32],
 }
 
-impl<'a> Output<'a> {
+impl Output {
     /// Its `registered_proof` as a number.
     pub(crate) fn number(&self) -> u64 {
         SEAL_PROOFS.iter().take_while(|&&proof| proof != self.registered_proof).count() as u64
@@ -118,7 +128,7 @@ impl<'a> Output<'a> {
             == self.replica_id.0.into()
     }
 
-    pub(crate) fn partitions(&self, size: SectorSize) -> Result<&[Short<&'a RawValue, 64>], String> {
+    pub(crate) fn partitions(&self, size: SectorSize) -> Result<&[Short<Cut, 64>], String> {
         match (&self.vanilla_proofs, size) {
             (BySize::KiB2(partitions), SectorSize::KiB2)
             | (BySize::MiB8(partitions), SectorSize::MiB8)

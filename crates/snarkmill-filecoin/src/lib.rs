@@ -9,6 +9,7 @@ mod erased;
 mod error;
 mod keys;
 pub mod merkle;
+mod outline;
 mod porep;
 mod post;
 mod registry;

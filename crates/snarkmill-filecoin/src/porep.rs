@@ -5,14 +5,14 @@ use filecoin_hashers::poseidon::PoseidonHasher;
 use filecoin_proofs::DefaultPieceHasher;
 use filecoin_proofs::parameters::public_params;
 use rayon::prelude::*;
-use serde_json::value::RawValue;
 use storage_proofs_core::compound_proof::CompoundProof;
 use storage_proofs_core::drgraph::BASE_DEGREE;
 use storage_proofs_porep::stacked::{self, EXP_DEGREE, LabelingProof, StackedCompound, TOTAL_PARENTS, Tau};
 
 use crate::c1::{self, ChallengeProof, ColumnProof, LabelProof};
-use crate::error::{one_line, require};
+use crate::error::require;
 use crate::merkle::{Claim, Tree, check_claims, poseidon};
+use crate::outline::Cut;
 use crate::registry::AnyTree;
 use crate::statement::{Checked, in_order};
 use crate::vanilla::{Column, PorepChallenge, PorepPartition};
@@ -27,20 +27,20 @@ pub(crate) fn check(request: &Request, header: Header) -> Result<Checked<PorepPa
     let envelope = c1::Envelope::open(&request.vanilla_proof).map_err(Error::Request)?;
     let output = envelope.output_for(request).map_err(Error::Request)?;
     let size = header.circuit.size;
-    let texts = output.partitions(size).map_err(Error::Request)?;
-    wire::count("partitions", texts.len(), header.partitions).map_err(Error::Request)?;
+    let cuts = output.partitions(size).map_err(Error::Request)?;
+    wire::count("partitions", cuts.len(), header.partitions).map_err(Error::Request)?;
     let inputs = public_inputs(&output, header.partitions)?;
-    let partitions = in_order(texts.par_iter().zip(&inputs).enumerate().map(|(k, (texts, inputs))| {
-        wire::count("challenges", texts.0.len(), header.circuit.challenges())
+    let partitions = in_order(cuts.par_iter().zip(&inputs).enumerate().map(|(k, (cuts, inputs))| {
+        wire::count("challenges", cuts.0.len(), header.circuit.challenges())
             .map_err(|fault| Error::Partition { partition: k, fault })?;
-        parse_partition(k, &texts.0, inputs, size)
+        parse_partition(k, &envelope, &cuts.0, inputs, size)
     }))?;
     check_paths(&partitions, size)?;
     Ok(Checked { partitions, inputs })
 }
 
 /// Each partition's inputs. They hold the positions that its paths have to open.
-pub(crate) fn public_inputs(output: &c1::Output<'_>, partitions: usize) -> Result<Vec<Vec<Scalar>>, Error> {
+pub(crate) fn public_inputs(output: &c1::Output, partitions: usize) -> Result<Vec<Vec<Scalar>>, Error> {
     let params = public_params::<AnyTree>(&output.registered_proof.as_v1_config()).map_err(Error::upstream)?;
     let public = stacked::PublicInputs {
         replica_id: output.replica_id.0.into(),
@@ -55,17 +55,14 @@ pub(crate) fn public_inputs(output: &c1::Output<'_>, partitions: usize) -> Resul
 /// Checks all but the Merkle paths' hashes.
 fn parse_partition(
     k: usize,
-    texts: &[&RawValue],
+    envelope: &c1::Envelope<'_>,
+    cuts: &[Cut],
     inputs: &[Scalar],
     size: SectorSize,
 ) -> Result<PorepPartition, Error> {
     let blame = |challenge| move |fault| Error::Challenge { partition: k, challenge, fault };
-    let proofs: Vec<ChallengeProof> = in_order(
-        texts
-            .par_iter()
-            .enumerate()
-            .map(|(index, text)| serde_json::from_str(text.get()).map_err(one_line).map_err(blame(index))),
-    )?;
+    let proofs: Vec<ChallengeProof> =
+        in_order(cuts.par_iter().enumerate().map(|(index, cut)| envelope.challenge(cut).map_err(blame(index))))?;
     let mut partition = PorepPartition {
         replica_id: inputs[0],
         comm_d: inputs[1],

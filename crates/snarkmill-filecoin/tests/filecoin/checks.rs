@@ -68,6 +68,30 @@ fn a_porep_must_agree_with_its_request() {
     );
 }
 
+#[test]
+fn a_malformed_c1_output_is_refused_with_the_place_of_its_fault() {
+    let request = sample("porep-2k");
+    let c1: Value = serde_json::from_slice(&c1_of(&request)).unwrap();
+    let refused = |text: &str| refusal(&with_c1(&request, text.as_bytes()));
+    let with_challenges = |challenges: Value| {
+        let mut c1 = c1.clone();
+        c1["vanilla_proofs"]["StackedDrg2KiBV1"][0] = challenges;
+        c1.to_string()
+    };
+
+    let pretty = format!("{c1:#}");
+    let last_line = format!("at line {} column", pretty.lines().count());
+    assert_says(refused(pretty.strip_suffix('}').unwrap()), &format!("EOF while parsing an object {last_line}"));
+    assert_says(refused(&format!("{pretty}}}")), &format!("trailing characters {last_line}"));
+    assert_says(refused(&pretty.replace("\"seed\"", "\"other\"")), &format!("missing field `seed` {last_line}"));
+    assert_says(refused(&pretty.replacen("\"index\":", "\"index\"", 1)), "challenge 0: expected `:`");
+    assert_says(refused(&format!("[{c1}]")), "it is not a JSON object");
+    // What stands for a challenge while it is parsed cannot be supplied from outside.
+    assert_says(refused(&with_challenges(json!(vec![json!({"At": [0, u64::MAX]}); 2]))), "challenge 0: missing field");
+    assert_says(refused(&with_challenges(json!([[0, 9], [0, 9]]))), "the C1 output cannot be read");
+    assert_says(refused(&with_challenges(json!(vec![json!({}); 100_000]))), "more than 65536 objects");
+}
+
 fn flip(node: &mut Value) {
     node[0] = json!(node[0].as_u64().unwrap() ^ 1);
 }
